@@ -99,6 +99,32 @@ class Table:
             raise self.error(row, f"{column} is {spellings[codes[row]]!r}, not a number")
         return values[codes]
 
+    def numbers_if_any(
+        self, column: str, otherwise: np.ndarray, strict: bool = False
+    ) -> np.ndarray:
+        """A column's floats if it holds numbers, or else `otherwise`.
+
+        Numbers that can be read in two ways are an error if `strict`.
+        """
+        spellings = pd.Series(self.text(column, required=False).unique())
+        spellings = spellings[~spellings.str.lower().isin(MISSING)]
+        readings = [read_numbers(spellings, mark) for mark in self.decimal or ".,"]
+        if spellings.empty or all(np.isnan(reading).any() for reading in readings):
+            return otherwise
+        return (self if strict else replace(self, separator=",")).numbers(column, required=False)
+
+    def without_totals(self) -> Self:
+        """Drop a last row that starts with "Total"."""
+        last = [key(cell) for cell in self.cells.tail(1).to_numpy().ravel() if cell][:1]
+        if last not in (["total"], ["totals"], ["grandtotal"], ["sum"]):
+            return self
+        if (self.cells.iloc[:-1] == self.cells.iloc[-1, 0]).any(axis=None) and self.cells.iloc[
+            -1, 0
+        ]:
+            return self  # It is a name like any other.
+        note = f"Skipped the row of totals at the end of {self.name}."
+        return replace(self, cells=self.cells.iloc[:-1], notes=(*self.notes, note))
+
     def _parse(self, spellings: pd.Series, codes: np.ndarray, column: str) -> np.ndarray:
         if self.decimal:
             return read_numbers(spellings, self.decimal)
@@ -228,12 +254,7 @@ def _from_text(
     sample = [line for _, line in zip(range(SAMPLE), lines, strict=False)]
     if not sample:
         raise InputError(f"{path.name} is empty")
-    try:
-        splits = {
-            mark: [_split(line[1], mark) for line in sample] for mark in separator or SEPARATORS
-        }
-    except csv.Error as failure:
-        raise InputError(f"{path.name} is not a table: {failure}") from None
+    splits = {mark: [_split(line[1], mark) for line in sample] for mark in separator or SEPARATORS}
     separator = separator or _separator(splits, keys)
     rows = splits[separator]
     first = _first_row(rows, keys)
@@ -271,7 +292,10 @@ def _unless_header(line: str, keys: set[str]) -> str:
 
 def _split(line: str, separator: str) -> list[str]:
     line = line.replace("\t", " ").strip() if separator == " " else line
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # A cell past the csv module's limit, as a wrong separator makes of a line.
+        cells = line.split(separator)
     return [cell.strip() for cell in cells]
 
 

@@ -1,21 +1,128 @@
-"""Positions for a network that has no coordinates."""
+"""Positions for a network that has no coordinates.
+
+Each cluster gets a disc with room for its units, near the clusters that it is linked to.
+Springs then arrange the units inside their discs. One unit takes an area of about pi.
+"""
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import reverse_cuthill_mckee, shortest_path
+from scipy.spatial import KDTree
 
-from abm_bandits.arrays import Floats, offsets
+from abm_bandits.arrays import Array, Floats, offsets
+from abm_bandits.networks.communities import between
 from abm_bandits.networks.network import Network
+
+PACKED_CLUSTERS = 300
+"""Placing discs by their links takes quadratic time, so any more are set in rows."""
+CROSSING_PULL = 0.3
 
 
 def lay_out(network: Network) -> Floats:
-    """Give each cluster a square of a grid, and fill it with a sunflower spiral."""
-    order = network.by_cluster
-    cluster = network.cluster[order]
-    rank = np.arange(network.units) - offsets(network.cluster_sizes)[cluster]
-    radius = 0.42 * np.sqrt((rank + 0.5) / network.cluster_sizes[cluster])
-    angle = rank * np.pi * (3 - np.sqrt(5))
-    row, column = np.divmod(cluster, int(np.ceil(np.sqrt(network.clusters))))
-    positions = np.empty((network.units, 2))
-    positions[order] = np.column_stack(
-        (column + radius * np.cos(angle), row + radius * np.sin(angle))
-    )
-    return positions
+    """A map of the graph, the same on every call, in time about linear in its size."""
+    rng = np.random.default_rng(network.seed)
+    links = network.matrix()
+    links = csr_array(links + links.T > 0).astype(float)
+    cluster, radius = network.cluster, np.sqrt(network.cluster_sizes)
+    ties = between(links, cluster)
+    ties.resize((network.clusters, network.clusters))
+    place = _pack if network.clusters <= PACKED_CLUSTERS else _shelve
+    centre = place(ties, 1.06 * radius + 0.6, rng)[cluster]
+
+    # A link inside a cluster pulls towards its other end; a crossing one, towards the rim.
+    entries = links.tocoo()
+    crossing = cluster[entries.row] != cluster[entries.col]
+    inner = csr_array((entries.data * ~crossing, (entries.row, entries.col)), links.shape)
+    unit, other = entries.row[crossing], entries.col[crossing]
+    outward = centre[other] - centre[unit]
+    outward *= CROSSING_PULL * radius[cluster[unit]] / np.abs(outward)
+    rim = _sum(unit, outward, network.units)
+    degree = inner.sum(axis=1) + CROSSING_PULL * np.bincount(unit, minlength=network.units)
+
+    def pull(spot: Array) -> Array:
+        return (inner @ spot + rim - degree * spot) / np.maximum(degree, 1)
+
+    # Positions are complex numbers, measured from the centre of the unit's disc.
+    spot = rng.normal(size=network.units) + 1j * rng.normal(size=network.units)
+    rounds = int(np.clip(1_000_000 // network.units, 8, 60))
+    for _ in range(rounds):
+        for _ in range(5):
+            spot += 0.7 * pull(spot)
+        spot = _spread(spot + 0.01 * np.exp(7j * rng.random(network.units)), network)
+    for step in np.linspace(1, 0.2, rounds):
+        spring = pull(spot)
+        spot += step * (0.4 * spring / np.maximum(1, np.abs(spring)) + _push(centre + spot))
+        spot *= np.minimum(1, radius[cluster] / np.maximum(np.abs(spot), 1e-9))
+    return _plane(centre + spot)
+
+
+def _spread(spot: Array, network: Network) -> Array:
+    """Fill each disc evenly, keeping the units' order around its centre and out from it."""
+    cluster, size = network.cluster, network.cluster_sizes[network.cluster]
+    first = offsets(network.cluster_sizes)[cluster]
+
+    def quantile(values: Floats) -> Floats:
+        rank = np.empty(len(values))
+        rank[np.argsort(cluster + values / (2 * values.max() + 1))] = np.arange(len(values))
+        return (rank - first + 0.5) / size
+
+    spot = spot - _sum(cluster, spot, network.clusters)[cluster] / size
+    turn = np.angle(spot) + np.pi
+    even = 2 * np.pi * quantile(turn)
+    # Evening out the angles must not rotate the disc away from its neighbours.
+    drift = np.angle(_sum(cluster, np.exp(1j * (turn - even)), network.clusters))[cluster]
+    return np.sqrt((size - 1) * quantile(np.abs(spot))) * np.exp(1j * (even + drift - np.pi))
+
+
+def _push(spot: Array) -> Array:
+    """Each unit's step away from those that crowd it."""
+    plane = _plane(spot)
+    unit, other = KDTree(plane).query_pairs(2.2, output_type="ndarray").T
+    gap = spot[unit] - spot[other]
+    push = 0.35 * (2.2 - np.abs(gap)) * np.exp(1j * np.angle(gap))
+    return _sum(unit, push, len(spot)) - _sum(other, push, len(spot))
+
+
+def _pack(ties: csr_array, radius: Floats, rng: np.random.Generator) -> Array:
+    """Centres of discs that do not overlap, from classical scaling of the clusters' graph."""
+    count = len(radius)
+    if count == 1:
+        return np.zeros(1, dtype=complex)
+    touching = radius[:, None] + radius
+    np.fill_diagonal(touching, 0)
+    weight = ties.toarray() * (touching > 0)
+    length = np.where(weight > 0, touching * (2 - np.sqrt(weight / max(weight.max(), 1))), 0)
+    distance = shortest_path(length, directed=False)
+    far = np.isinf(distance)
+    distance[far] = distance[~far].max() + touching[far]
+    centring = np.eye(count) - 1 / count
+    values, vectors = np.linalg.eigh(-centring @ distance**2 @ centring / 2)
+    centre = (vectors[:, -2:] * np.sqrt(values[-2:].clip(0))) @ [1j, 1]
+    centre = centre + 0.1 * radius * np.exp(7j * rng.random(count))
+    for gravity in np.concatenate((np.linspace(0.04, 0, 150), np.zeros(50))):
+        gap = centre[:, None] - centre
+        apart = np.maximum(np.abs(gap), 1e-9)
+        centre = centre * (1 - gravity) + 0.5 * (gap * (touching / apart - 1).clip(0)).sum(axis=1)
+    return centre * (touching / np.maximum(np.abs(centre[:, None] - centre), 1e-9)).max()
+
+
+def _shelve(ties: csr_array, radius: Floats, rng: np.random.Generator) -> Array:
+    """Centres in rows, largest discs first and linked ones of like size side by side."""
+    order = reverse_cuthill_mckee(ties, symmetric_mode=True)
+    order = order[np.argsort(-np.ceil(np.log2(radius[order])), kind="stable")]
+    width, centre = 2.2 * np.sqrt(np.sum(radius**2)), np.empty(len(radius), dtype=complex)
+    left = top = height = 0.0
+    for disc, reach in zip(order.tolist(), radius[order].tolist(), strict=True):
+        if left > width:
+            left, top, height = 0.0, top - height, 0.0
+        centre[disc] = complex(left + reach, top - reach)
+        left, height = left + 2 * reach, max(height, 2 * reach)
+    return centre
+
+
+def _sum(group: Array, values: Array, groups: int) -> Array:
+    return np.bincount(group, values.real, groups) + 1j * np.bincount(group, values.imag, groups)
+
+
+def _plane(spot: Array) -> Floats:
+    return np.column_stack((spot.real, spot.imag))
