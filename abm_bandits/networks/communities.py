@@ -35,7 +35,7 @@ def improve(
     order = rng.permutation(len(size))
     strength = links.sum(axis=1).astype(float)
     group_size = np.bincount(group, size, len(size)).astype(np.int64)
-    group_strength = np.bincount(group, strength, len(size))
+    group_strength = np.bincount(group, strength, len(size)).astype(float)
     share = strength / (strength.sum() or 1)
     weight, pull = links.data.astype(float), np.zeros(len(size))
     for _ in range(SWEEPS):

@@ -6,12 +6,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from abm_bandits.arrays import Array, Floats, Ints
 from abm_bandits.errors import InputError
+from abm_bandits.numerals import either_way
 from abm_bandits.tables import TEXT, Table
 
 WHOLE = r"0|-?[1-9][0-9]{0,17}"
@@ -97,11 +99,39 @@ def listed(names: Sequence[str] | pd.Index, limit: int = 10) -> str:
 
 
 def as_ids(names: Any) -> pd.Index:
-    """Names as text. Whole numbers saved as floats lose their ".0", to match other files'."""
+    """Names as text. Whole numbers saved as 12.0 or 1,200 become plain, to match other files'."""
     ids = pd.Index(names, dtype=TEXT)
-    if ids.str.endswith("0").any() and np.all(ids.str.fullmatch(r"-?[0-9]+(?:[.,]0{1,2})?")):
-        return ids.str.replace(r"[.,]0+$", "", regex=True)
+    grouped = ids.str.fullmatch("[1-9][0-9]{0,2}(?:[, \u00a0\u202f][0-9]{3})+")
+    if np.any(grouped) and np.all(grouped | ids.str.fullmatch(WHOLE)):
+        return ids.str.replace("[^0-9-]", "", regex=True)
+    # Three zeros after the mark may be a thousand, and 1e5 may be a code.
+    floating = r"-?[0-9]+[.,](?:00?|0{4,})|-?[0-9](?:[.,][0-9]+)?[eE]\+0?[0-9]"
+    saved = np.asarray(ids.str.fullmatch(floating))
+    if saved.any() and np.all(ids[~saved].str.fullmatch(WHOLE)):
+        values = ids[saved].str.replace(",", ".").astype(float).to_numpy()
+        if np.all((values % 1 == 0) & (np.abs(values) < 2**53)):
+            text = ids.to_numpy(object, copy=True)
+            text[saved] = values.astype(np.int64).astype(str)
+            return pd.Index(text, dtype=TEXT)
     return ids
+
+
+def refuse_misspelt(names: pd.Index, table: Table, *columns: str) -> None:
+    """Refuse a name that would make a unit or cluster out of a slip of the hand."""
+    seen: dict[str, str] = {}
+    for name in names[~np.asarray(names.str.fullmatch(WHOLE))].tolist():
+        loose = " ".join(normalize("NFKC", name).casefold().replace("\u2019", "'").split())
+        if (other := seen.setdefault(loose.rstrip("."), name)) != name:
+            raise doubt(name, f"is nearly the same as {other!r}", table, *columns)
+        if either_way(name) and (other := name.replace(".", "")) != name and other in names:
+            raise doubt(name, f"may be the same as {other!r}", table, *columns)
+        if re.fullmatch(r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)", name):
+            raise doubt(name, "is a spreadsheet's error", table, *columns)
+
+
+def doubt(name: str, why: str, table: Table, *columns: str) -> InputError:
+    row = int((table.cells[list(columns)] == name).any(axis=1).to_numpy(bool).argmax())
+    return table.error(row, f"{name!r} {why}; correct it, or set network.exact_names to keep it")
 
 
 def numbered(units: int, first: int = 1) -> pd.Index:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from abm_bandits.arrays import Floats
 from abm_bandits.errors import InputError
-from abm_bandits.networks.draft import Draft, as_ids, listed, natural_codes
+from abm_bandits.networks.draft import Draft, as_ids, doubt, listed, natural_codes, refuse_misspelt
 from abm_bandits.numerals import MISSING
 from abm_bandits.tables import Table, key
 
@@ -39,20 +39,29 @@ def named_ends(rows: Table, options: ImportedNetwork) -> tuple[str, str] | None:
         return options.source_column, options.target_column
     if options.source_column or options.target_column:
         raise InputError("set both network.source_column and network.target_column")
-    header = {key(cell) for cell in rows.cells.iloc[0]}
+    if options.header is False:
+        return None
+    # A letter that recurs below is a unit's name.
+    below = rows.cells.iloc[1:]
+    names = (cell for cell in rows.cells.iloc[0] if len(cell) > 1 or not _holds(below, cell))
+    header = set(map(key, names))
     return next((pair for pair in END_NAMES if header.issuperset(pair)), None)
+
+
+def _holds(cells: pd.DataFrame, letter: str) -> bool:
+    return letter.isalpha() and bool((cells.iloc[:, :2] == letter).any(axis=None))
 
 
 def read_edge_list(rows: Table, options: ImportedNetwork) -> Draft:
     if len(rows.columns) < 2:
         raise InputError(
-            f"{rows.name} has one column, but a link needs two; set network.separator if it has more"
+            f"{rows.name} has one column, but a link needs two; check network.separator"
         )
     names = named_ends(rows, options)
     header = options.header
     if header is None:
         header = names is not None or _has_header(rows)
-    table = (rows.with_header() if header else _even(rows)).without_totals()
+    table = rows.with_header() if header else _even(rows)
     if not len(table):
         raise InputError(f"{rows.name} has a header but no links")
     source, target = map(table.column, names or _unnamed_ends(table, header))
@@ -60,7 +69,7 @@ def read_edge_list(rows: Table, options: ImportedNetwork) -> Draft:
     ends = pd.Index(pd.concat([table.text(source, False), table.text(target, False)]))
     absent = np.asarray(ends.str.lower().isin(MISSING))
     # Among numbered units NA is a missing answer. Among named ones it may be Namibia.
-    if not np.all(ends[~absent].str.fullmatch(_NUMBER)):
+    if not np.all(numeric := np.asarray(ends[~absent].str.fullmatch(_NUMBER))):
         for column in (source, target):
             table.text(column)
         absent[:] = False
@@ -68,6 +77,18 @@ def read_edge_list(rows: Table, options: ImportedNetwork) -> Draft:
     codes[~absent], ids = natural_codes(as_ids(ends[~absent]))
     pairs = codes.reshape(2, -1)
     whole = (pairs >= 0).all(axis=0)
+    if not whole.any():
+        raise InputError(f"no row of {table.name} has both ends of a link")
+    # A node table lists the right ids, and so catches any slip.
+    if not options.exact_names and options.nodes is None:
+        refuse_misspelt(ids, table, source, target)
+        words = ends[~np.asarray(ends.str.fullmatch(_NUMBER))] if numeric.mean() > 0.9 else ends[:0]
+        if len(lone := words.drop_duplicates(keep=False)) and not absent.any():
+            raise doubt(lone[0], "occurs once, among ids that are numbers", table, source, target)
+    if not names and len(ids) == len(ends) and np.all(ids.str.fullmatch(r"-?\d*[.,]\d+")):
+        raise InputError(
+            f"{table.name} seems to hold points; give it the header x, y or longitude, latitude"
+        )
     draft = Draft(
         f"{table.name} as an edge list (columns {source!r} and {target!r})",
         ids,
@@ -107,24 +128,26 @@ def _has_header(rows: Table) -> bool:
     first, body = rows.cells.iloc[0], rows.cells.iloc[1:]
     if rows.separator is None and rows.lines[0] < 0:
         return True  # A DataFrame's column names.
-    if body.empty:
-        return False
-    if first.iloc[0] == "":
+    if first.iloc[0] == "" and len(first) > 2:
         return True  # An index column, as pandas and R write it.
     ends = first.iloc[:2]
     if ends.str.fullmatch(_NUMBER).any() or body.iloc[:, :2].isin(ends.tolist()).any(axis=None):
         return False
     for column, name in first.items():
-        if re.match(r"[^\W\d]", name) and body[column].str.fullmatch(_NUMBER).mean() > 0.9:
+        if re.match(r"[^\W\d]", name) and _mostly_numbers(body[column]):
             return True
     raise rows.error(
         0, f"{listed(ends.tolist())} may be a header or a link; set network.header to true or false"
     )
 
 
+def _mostly_numbers(cells: pd.Series) -> bool:
+    return bool(cells.str.fullmatch(_NUMBER).sum() > 0.9 * len(cells))
+
+
 def _even(rows: Table) -> Table:
     """Refuse an adjacency list, whose rows would lose all but their first link."""
-    if rows.cells.iloc[:, 2:3].stack().str.startswith("{").any():
+    if len(rows.columns) > 2 and rows.cells.iloc[0, 2].startswith("{"):
         # networkx's write_edgelist puts a dict of attributes after each link.
         rest = rows.cells.iloc[:, 2].str.cat(rows.cells.iloc[:, 3:], sep=" ")
         weight = rest.str.extract(r"'weight': (?:np\.\w+\()?([-+.\de]+)", expand=False).fillna("1")
@@ -137,7 +160,7 @@ def _even(rows: Table) -> Table:
             f"{filled[at]} cells, where the first row has {filled[0]}; "
             "give one link a row, or add the header source, target",
         )
-    return rows
+    return replace(rows, cells=rows.cells.add_prefix("column "))
 
 
 def _unnamed_ends(table: Table, header: bool) -> list[str]:

@@ -58,9 +58,12 @@ def from_shapes(shapes: Any, options: ImportedNetwork, name: str = "the GeoDataF
 def read_gal(path: Path) -> Draft:
     """Each unit is affected by the neighbours listed under it."""
     pysal = _geo("libpysal", path)
-    with warnings.catch_warnings(action="ignore"):  # It warns of units without neighbours.
-        with closing(pysal.io.open(str(path), "r", "gal")) as file:
-            neighbors = file.read().neighbors
+    # It warns of units without neighbours.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        closing(pysal.io.open(str(path), "r", "gal")) as file,
+    ):
+        neighbors = file.read().neighbors
     words = read_text(path).partition("\n")[2].split()
     if len(words) != sum(2 + len(others) for others in neighbors.values()):
         raise ValueError("its first line does not give the number of units that follow")

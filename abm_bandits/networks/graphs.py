@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 import networkx as nx
 import numpy as np
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def from_graph(graph: nx.Graph, options: ImportedNetwork, name: str = "the graph") -> Draft:
-    ids = as_ids([str(node) for node in graph])
+    ids = as_ids([normalize("NFC", str(node)) for node in graph])
     if not ids.is_unique:
         raise InputError(f"{name} has several nodes named {listed(ids[ids.duplicated()])}")
     place = {node: index for index, node in enumerate(graph)}
@@ -44,6 +45,8 @@ def from_graph(graph: nx.Graph, options: ImportedNetwork, name: str = "the graph
 def read_graph(path: Path, form: str, options: ImportedNetwork) -> Draft:
     if form == "graphml":
         graph = nx.read_graphml(path)
+        if all(re.fullmatch(r"n\d+", node) for node in graph):  # As igraph numbers them.
+            graph = _named(graph)
     elif form == "gexf":
         graph = nx.read_gexf(path)
     else:
@@ -69,8 +72,11 @@ def _with_position(data: dict[str, Any]) -> dict[str, Any]:
 
 def _named(graph: nx.Graph) -> nx.Graph:
     """Name the nodes by their labels, if those tell them all apart."""
-    labels = nx.get_node_attributes(graph, "label")
-    return nx.relabel_nodes(graph, labels) if len(set(labels.values())) == len(graph) else graph
+    for attribute in ("name", "label"):
+        labels = nx.get_node_attributes(graph, attribute)
+        if len(set(labels.values())) == len(graph):
+            return nx.relabel_nodes(graph, labels)
+    return graph
 
 
 def _parse_gml(text: str) -> nx.Graph:

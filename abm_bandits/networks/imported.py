@@ -46,6 +46,8 @@ class ImportedNetwork(Settings):
     """Whether x and y are longitude and latitude. By default told from their names."""
     header: bool | None = None
     """Whether an edge list's first row is a header."""
+    exact_names: bool = False
+    """Whether to accept ids and cluster names that look like slips, such as Ana beside ANA."""
     source_column: str | None = None
     target_column: str | None = None
     id_column: str | None = None
@@ -64,7 +66,13 @@ class ImportedNetwork(Settings):
     def build(self) -> Network:
         # The readers import pandas and networkx, which a generated network does without.
         from abm_bandits.networks.clustering import find_clusters
-        from abm_bandits.networks.draft import as_ids, counted, natural_codes, typed
+        from abm_bandits.networks.draft import (
+            as_ids,
+            counted,
+            natural_codes,
+            refuse_misspelt,
+            typed,
+        )
         from abm_bandits.networks.node_tables import unit_columns
         from abm_bandits.networks.points import find_points, link_points
         from abm_bandits.networks.sources import read_source
@@ -92,6 +100,8 @@ class ImportedNetwork(Settings):
         if given := self._cluster_column(draft):
             table, column = given
             cluster, labels = natural_codes(as_ids(table.text(column)))
+            if not self.exact_names:
+                refuse_misspelt(labels, table, column)
             names = typed(labels)
             draft.notes.append(f"Took {counted(len(names), 'cluster')} from {column!r}.")
         else:

@@ -14,7 +14,7 @@ from abm_bandits.arrays import Array, Floats
 from abm_bandits.errors import InputError
 from abm_bandits.networks.draft import Draft, as_ids, listed, numbered
 from abm_bandits.numerals import MISSING
-from abm_bandits.tables import TEXT, Table
+from abm_bandits.tables import TEXT, TOTALS, Table, key
 
 WIDEST_EDGE_LIST = 6
 """A wider table of nothing but numbers is taken for a matrix."""
@@ -41,6 +41,19 @@ def from_array(matrix: Any, what: str = "the matrix", first: int = 0) -> Draft:
     return draft
 
 
+def from_frame(frame: pd.DataFrame) -> Draft | None:
+    """From a DataFrame of numbers whose index and columns hold the same labels, if this is one."""
+    if len(frame) != frame.shape[1] or not all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
+        return None
+    beside, above = (as_ids([str(label) for label in side]) for side in frame.axes)
+    unlabelled = isinstance(frame.columns, pd.RangeIndex)
+    if not beside.is_unique or set(beside) != set(above) or (unlabelled and len(frame) < 4):
+        return None
+    values = frame.to_numpy(float, na_value=np.nan)[:, above.get_indexer(beside)]
+    draft = from_array(values, "the DataFrame as an adjacency matrix")
+    return replace(draft, ids=beside, named=not unlabelled)
+
+
 def read_matrix_market(path: Path) -> Draft:
     from scipy.io import mmread
 
@@ -58,7 +71,7 @@ def is_matrix(rows: Table) -> bool:
     binary = rows.cells.iloc[1:, 1:].isin(["0", "1", *MISSING, "NA"]).all(axis=None)
     if width > WIDEST_EDGE_LIST or (binary and width > 3):
         return True
-    if abs(height - width) > 1:
+    if abs(height - width) > 1 or (height != width and rows.cells.iloc[0, 0] == ""):
         return False
     size = min(height, width)
     block = rows.cells.iloc[-size:, -size:]
@@ -81,22 +94,25 @@ def read_matrix(rows: Table) -> Draft:
     above = beside = None
     if is_labelled(rows):
         above, beside, cells = _top_labels(rows), cells.iloc[1:, 0], cells.iloc[1:, 1:]
-    elif height == width + 1 and cells.iloc[0].is_unique:
+    elif _has_unlike_labels(cells):
+        odd = as_ids(cells.iloc[1:, 0]).symmetric_difference(as_ids(_top_labels(rows)))
+        names = listed([name or "(empty)" for name in odd])
+        raise InputError(f"the rows and columns of {rows.name} differ in labels: {names}")
+    elif height == width + 1 and _may_label(cells.iloc[0]):
         above, cells = cells.iloc[0], cells.iloc[1:]
-    elif width == height + 1 and cells.iloc[:, 0].is_unique and cells.iloc[0, 0]:
+    elif width == height + 1 and _may_label(cells.iloc[:, 0]):
         beside, cells = cells.iloc[:, 0], cells.iloc[:, 1:]
     elif height != width:
         raise InputError(
             f"{rows.name} has {height} rows and {width} columns, but a matrix is square; "
             "if it is an edge list, set network.format to 'edges'"
         )
-    elif not _numeric(cells.iloc[:1]).all() or (width > 3 and _counts_up(cells.iloc[0, 1:])):
-        odd = as_ids(cells.iloc[1:, 0]).symmetric_difference(as_ids(_top_labels(rows)))
-        raise InputError(f"the rows and columns of {rows.name} differ in labels: {listed(odd)}")
-    elif (cells == "").any(axis=None):
+    elif width > 2 and not _numeric(cells.iloc[1:, -1:]).any():
+        raise InputError(f"{rows.name} has text in its last column; put row labels in the first")
+    elif (blank := (cells == "").to_numpy(bool) & ~np.eye(width, dtype=bool)).any():
         # Empty rows and columns are already gone, and each may have been a unit.
         raise rows.error(
-            int((cells == "").any(axis=1).to_numpy(bool).argmax()),
+            int(blank.any(axis=1).argmax()),
             "a matrix without labels cannot have empty cells; write 0 or NA",
         )
 
@@ -107,8 +123,12 @@ def read_matrix(rows: Table) -> Draft:
             raise InputError(f"{rows.name} repeats the labels {listed(side[side.duplicated()])}")
     if len(labels) == 2 and labels[0].isin(labels[1]).all():
         values = values[:, labels[1].get_indexer(labels[0])]
+    notes = list(rows.notes)
+    if labels and key(labels[0][-1]) in TOTALS:
+        values, labels = values[:-1, :-1], [labels[0][:-1]]
+        notes.append("Skipped the last row and column, which hold totals.")
     draft = from_array(values, f"{rows.name} as an adjacency matrix", 1)
-    draft.notes[:0] = rows.notes
+    draft.notes[:0] = notes
     return replace(draft, ids=labels[0], named=True) if labels else draft
 
 
@@ -128,10 +148,25 @@ def is_labelled(rows: Table) -> bool:
         # A symmetric matrix of distinct weights also starts with equal row and column.
         return width > 3 and _counts_up(above) and above.equals(beside)
     if set(above) == set(beside):
-        return corner == "" or above.is_unique or not _numeric(rows.cells.iloc[:1]).all()
+        return above.is_unique or _numeric(rows.cells.iloc[:1]).mean() < 0.5
     # R rewrites column names: 12 becomes X12, "a b" becomes a.b, and none becomes V1.
     plain = [side.str.replace(r"\W", ".", regex=True) for side in (above, beside)]
     return all(a in (b, f"X{b}", f"V{b}") for a, b in zip(*plain, strict=True))
+
+
+def _has_unlike_labels(cells: pd.DataFrame) -> bool:
+    if min(cells.shape) < 2:
+        return False
+    sides = cells.iloc[:1, 1:], cells.iloc[1:, :1]
+    if all(_numeric(side).mean() < 0.5 for side in sides):
+        return True
+    # Numbers are labels too if they stand by an empty corner that is not part of a blank diagonal.
+    distinct = cells.iloc[0].is_unique and cells.iloc[:, 0].is_unique
+    return bool(distinct and cells.iloc[0, 0] == "" and cells.iloc[1, 1])
+
+
+def _may_label(cells: pd.Series) -> bool:
+    return cells.is_unique and not cells.str.fullmatch(r"|\d*[.,]\d*[1-9]\d*").any()
 
 
 def _counts_up(labels: Any) -> bool:

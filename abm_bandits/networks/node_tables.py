@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from abm_bandits.networks.imported import ImportedNetwork
 
 ID_NAMES = ("id", "node", "node id", "unit", "unit id", "vertex", "name", "label")
+INDEX = "(index)"
 
 
 def from_node_table(table: Table, options: ImportedNetwork, kind: str) -> Draft:
@@ -31,6 +32,14 @@ def from_node_table(table: Table, options: ImportedNetwork, kind: str) -> Draft:
     none = np.empty(0, dtype=int)
     what = f"{table.name} as {kind}" + (f" (ids from {column!r})" if column else "")
     return Draft(what, ids, none, none, named=bool(column), tables=[table], notes=[*table.notes])
+
+
+def with_ids(frame: pd.DataFrame, options: ImportedNetwork) -> pd.DataFrame:
+    """A frame whose ids may be in its unnamed index, with that as a column."""
+    has_ids = options.id_column or {*map(key, frame.columns)} & {*map(key, ID_NAMES[:-2])}
+    if has_ids or frame.index.nlevels > 1 or frame.index.name is not None:
+        return frame
+    return frame.assign(**{INDEX: frame.index})
 
 
 def attach(draft: Draft, table: Table, options: ImportedNetwork) -> None:
@@ -61,17 +70,17 @@ def attach(draft: Draft, table: Table, options: ImportedNetwork) -> None:
             f"{table.name} lacks {counted(len(lacking), 'id')} that the network uses, "
             f"in its column {column!r}: {listed(lacking)}"
         )
-    how = f"its column {column!r}" if draft.named else "the order of its rows or their numbers"
+    how = f"its column {column!r}"
+    if not draft.named and ids.equals(draft.ids):
+        how = "the order of its rows" + (f", with ids from {column!r}" if column else "")
     draft.notes.append(f"Joined {table.name} by {how}.")
     extra = len(ids) - len(draft.ids)
     if draft.complete:
-        draft.note(f"Dropped {{}} of {_literal(table.name)} for other units.", extra, "row")
+        draft.note("Dropped {} of the node table, for units not in the network.", extra, "row")
         table = table.rows(row)
     else:
-        draft.note(f"Added {{}} without links from {_literal(table.name)}.", extra, "unit")
+        draft.note("Added {} without links from the node table.", extra, "unit")
         draft.ids, draft.source, draft.target = ids, row[draft.source], row[draft.target]
-    if column and key(column) in map(key, ID_NAMES):
-        table = replace(table, cells=table.cells.drop(columns=column))
     draft.tables.insert(0, table)
 
 
@@ -80,7 +89,7 @@ def unit_columns(draft: Draft) -> dict[str, Array]:
     columns: dict[str, Array] = {}
     for table in draft.tables:
         for name in table.columns:
-            if name in columns:
+            if name in columns or name == INDEX:
                 continue
             text = table.text(name, required=False)
             truth = text.str.lower()
@@ -91,10 +100,6 @@ def unit_columns(draft: Draft) -> dict[str, Array]:
             else:
                 columns[name] = table.numbers_if_any(name, text.to_numpy(object), strict=True)
     return columns
-
-
-def _literal(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
 
 
 def _ids(table: Table, column: str) -> pd.Index:
@@ -118,6 +123,18 @@ def _own_id_column(table: Table) -> str | None:
 
 
 def _matching_column(table: Table, ids: pd.Index) -> str:
-    """The column that holds most of the network's ids. Usual names win a tie."""
-    candidates = [*filter(None, map(table.find, ID_NAMES)), *table.columns]
-    return max(candidates, key=lambda name: ids.isin(as_ids(table.text(name, False))).sum())
+    """The column that holds the network's ids."""
+    found = {name: ids.isin(as_ids(table.text(name, False))).mean() for name in table.columns}
+    usual = list(filter(None, map(table.find, ID_NAMES)))
+    # Row numbers could match better than an id column that lacks a few ids.
+    own = [name for name in table.columns if not re.fullmatch(r"column \d+|\(index\)", name)]
+    for columns in usual, own, table.columns:
+        if (most := max((found[name] for name in columns), default=0)) > 0.5:
+            best, *rivals = (name for name in columns if found[name] == most)
+            if columns is not usual and rivals:
+                raise InputError(
+                    f"the ids in {table.name} may be in {best!r} or {rivals[0]!r}; "
+                    "set network.id_column"
+                )
+            return best
+    return max([*usual, *table.columns], key=found.__getitem__)

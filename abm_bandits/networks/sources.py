@@ -34,6 +34,8 @@ def read_source(options: ImportedNetwork) -> Draft:
     if (nodes := options.nodes) is not None:
         if not isinstance(nodes, str | PathLike | pd.DataFrame):
             raise InputError(f"network.nodes must be a path or a DataFrame, not {_kind(nodes)}")
+        if isinstance(nodes, pd.DataFrame):
+            nodes = node_tables.with_ids(nodes, options)
         wanted = [*node_tables.ID_NAMES, *points.COORDINATE_NAMES, "cluster"]
         rows = _rows(nodes, wanted, options.nodes_sheet, "nodes_sheet", options)
         node_tables.attach(draft, rows.with_header().without_totals(), options)
@@ -50,11 +52,8 @@ def _read(source: Any, options: ImportedNetwork) -> Draft:
     if isinstance(source, pd.DataFrame):
         if hasattr(source, "crs"):
             return geography.from_shapes(source, options)
-        if len(source) == source.shape[1] > 1 and set(map(str, source.index)) == set(
-            map(str, source.columns)
-        ):
-            source = source.rename_axis(index="unit", columns=None)
-        return _read_table(source, options)
+        matrix = matrices.from_frame(source) if options.format in (None, "matrix") else None
+        return matrix or _read_table(source, options)
     if not isinstance(source, str | PathLike):
         raise InputError(
             "network.source must be a path, a networkx graph, a matrix or a DataFrame, "
@@ -90,10 +89,14 @@ def _read_format(path: Path, form: str, options: ImportedNetwork) -> Draft:
 
 def _read_table(source: Path | pd.DataFrame, options: ImportedNetwork) -> Draft:
     wanted = [name for pair in edge_lists.END_NAMES for name in pair if len(name) > 1]
-    wanted += [*points.COORDINATE_NAMES]
+    if options.radius is not None or options.nearest is not None:
+        wanted = [*points.COORDINATE_NAMES]
+    elif options.header is False:
+        wanted = []
     rows = _rows(source, wanted, options.sheet, "sheet", options)
     if rows.separator == "," and " {'" in rows.cells.iloc[0, 0]:
         rows = read_rows(source, separator=" ")  # The commas are inside networkx's dicts.
+    rows = rows.without_totals()
     form = options.format or _table_format(rows, options)
     if form == "edges":
         return edge_lists.read_edge_list(rows, options)
@@ -104,16 +107,16 @@ def _read_table(source: Path | pd.DataFrame, options: ImportedNetwork) -> Draft:
             f"{rows.name} holds points but no links; set network.radius (km for latitude and "
             "longitude) or network.nearest to link them"
         )
-    return node_tables.from_node_table(rows.with_header().without_totals(), options, "points")
+    return node_tables.from_node_table(rows.with_header(), options, "points")
 
 
 def _table_format(rows: Table, options: ImportedNetwork) -> str:
+    if matrices.is_labelled(rows):
+        return "matrix"
     if edge_lists.named_ends(rows, options):
         return "edges"
     if options.radius is not None or options.nearest is not None:
         return "points"
-    if matrices.is_labelled(rows):
-        return "matrix"
     header = {key(cell) for cell in rows.cells.iloc[0]}
     for across, up in (points.LONGITUDE, points.LATITUDE), (points.X, points.Y):
         if header.intersection(across) and header.intersection(up):
