@@ -1,0 +1,1 @@
+"""Policies and scopes. They know nothing of Mesa or of any world."""

@@ -1,0 +1,105 @@
+"""What the engine asks of a learner, and what every policy and learner shares."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from abm_bandits.arrays import ARM, Array, Floats, Ints
+from abm_bandits.errors import BehaviorError
+from abm_bandits.learners.batch import Batch, Scope
+from abm_bandits.learners.problem import Problem
+from abm_bandits.settings import Settings
+from abm_bandits.streams import Streams, stream
+
+
+class Beliefs(NamedTuple):
+    """What a learner thinks of each arm's mean reward. Each array is memories by arms.
+
+    `low` and `high` bound a 90% interval. An entry is NaN where the learner has no view.
+    """
+
+    mean: Floats
+    low: Floats
+    high: Floats
+    count: Floats  # type: ignore[assignment]
+
+
+class NoOptions(Settings):
+    """The options of a learner that takes none."""
+
+
+class BlockLearner(ABC):
+    """A learner over a block of runs at once, which is how the built-in ones get their speed.
+
+    Implement `choose` and `update`, and set up state in `start`. Run r must draw only from
+    generator r of `self.streams`, and its arithmetic must not depend on the other runs.
+    """
+
+    Options: ClassVar[type[Settings]] = NoOptions
+    needs_links: ClassVar[bool] = False
+    scope: Scope = "iid"
+    """Which units always get the same arm: a cluster's for "c1" and "cm", all for "g1"."""
+    trials: ClassVar[int] = 200
+    """How many choices the default `probabilities` counts."""
+
+    def __init__(self, problem: Problem, streams: Streams, options: Any = None) -> None:
+        self.problem = problem
+        self.streams = streams
+        self.runs = len(streams)
+        self.options = options
+        self.start()
+
+    def start(self) -> None:  # noqa: B027
+        """Set up state. Raise `InputError` with the reason if the problem does not suit."""
+
+    @abstractmethod
+    def choose(self, batch: Batch) -> Ints:
+        """An arm for each unit of the batch."""
+
+    @abstractmethod
+    def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
+        """Learn from outcomes, which may come late or cover only some of the units."""
+
+    def probabilities(self, batch: Batch) -> Floats:
+        """Each unit's chance of each arm in the next `choose`, without changing the learner.
+
+        This default estimates them from copies of the learner that draw other random numbers.
+        """
+        counts = np.zeros((len(batch), self.problem.arms))
+        spare = spare_streams(self.runs)
+        for _ in range(self.trials):
+            twin = copy_with_streams(self, self.streams, spare, self.problem)
+            counts[np.arange(len(batch)), twin.choose(batch)] += 1
+        return counts / self.trials
+
+    def beliefs(self) -> Beliefs | None:
+        """What the learner thinks of the arms, for the browser page and for figures."""
+        return None
+
+
+def spare_streams(runs: int) -> Streams:
+    """Streams for estimates that must not disturb a run. They are the same every time."""
+    return Streams(stream(0, 0, "estimate") for _ in range(runs))
+
+
+def copy_with_streams(original: Any, old: Streams, new: Streams, *shared: Any) -> Any:
+    """A deep copy that draws from `new` wherever the original draws from `old`."""
+    memo = {id(item): item for item in shared} | {id(old): new}
+    memo.update(zip(map(id, old.generators), new.generators, strict=True))
+    return copy.deepcopy(original, memo)
+
+
+def checked_arms(answer: Any, count: int, arms: int, owner: object) -> Ints:
+    """A user's answer as `count` arms. One arm stands for all."""
+    chosen = np.asarray(answer)
+    who = f"{type(owner).__name__}"
+    if chosen.shape not in ((), (count,)):
+        raise BehaviorError(f"{who} must give one arm or {count}, not shape {chosen.shape}")
+    if chosen.size and chosen.dtype.kind not in "iu":
+        raise BehaviorError(f"{who} must give arms as integers from 0, not {chosen.flat[0]!r}")
+    if chosen.size and (chosen.min() < 0 or chosen.max() >= arms):
+        wrong = chosen.min() if chosen.min() < 0 else chosen.max()
+        raise BehaviorError(f"{who} gave arm {wrong}, but the arms are 0 to {arms - 1}")
+    return np.full(count, chosen, ARM)

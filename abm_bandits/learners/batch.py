@@ -1,0 +1,112 @@
+"""Who is present on one day, over a block of runs, and who among them shares a decision."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, Self, get_args
+
+import numpy as np
+
+from abm_bandits.arrays import ARM, Ints, compiled, offsets
+from abm_bandits.errors import InputError
+from abm_bandits.networks.links import Links, links_among
+from abm_bandits.networks.network import Network
+
+Scope = Literal["iid", "g1", "c1", "cm"]
+SCOPES: tuple[Scope, ...] = get_args(Scope)
+
+
+class Decisions(NamedTuple):
+    """One day's decisions in one scope, in the order of the batch."""
+
+    wanted: Ints
+    """How many decisions each memory makes."""
+    memory_start: Ints
+    """The slice of the batch that each memory learns from."""
+    decision_start: Ints
+    """The slice of the batch that shares each decision."""
+
+    def spread(self, choices: Ints) -> Ints:
+        """One arm for each unit, from one for each decision."""
+        if len(choices) == self.decision_start[-1]:
+            return choices
+        return _spread(choices, self.decision_start)
+
+
+class Layout:
+    """How many units of each cluster are present in each run. It can serve many days."""
+
+    def __init__(self, sizes: Ints) -> None:
+        self.sizes = sizes
+        """An array of runs by clusters."""
+        self.runs, self.clusters = sizes.shape
+        self.cluster_start = offsets(sizes.ravel())
+        """Where the units of each run and cluster start."""
+        self.run_start = self.cluster_start[:: self.clusters].copy()
+        self.size = int(self.run_start[-1])
+        self._decisions: dict[Scope, Decisions] = {}
+
+    @cached_property
+    def run(self) -> Ints:
+        """Each unit's run within the block."""
+        return np.repeat(np.arange(self.runs), np.diff(self.run_start))
+
+    @cached_property
+    def cluster(self) -> Ints:
+        cluster = np.repeat(np.tile(np.arange(self.clusters), self.runs), self.sizes.ravel())
+        cluster.flags.writeable = False
+        return cluster
+
+    def decisions(self, scope: Scope) -> Decisions:
+        if scope not in self._decisions:
+            memory_start = self.cluster_start if scope == "cm" else self.run_start
+            if scope == "iid":
+                start = np.arange(self.size + 1)
+            else:
+                # Equal starts mark a cluster or run with nobody present, which decides nothing.
+                start = self.run_start if scope == "g1" else self.cluster_start
+                start = start[np.append(True, start[1:] > start[:-1])]
+            wanted = np.diff(np.searchsorted(start, memory_start))
+            self._decisions[scope] = Decisions(wanted, memory_start, start)
+        return self._decisions[scope]
+
+
+@dataclass(eq=False)
+class Batch:
+    """The units present, sorted by run and then by cluster."""
+
+    day: int
+    """Counted from 1."""
+    unit: Ints
+    layout: Layout
+    network: Network | None = None
+
+    @classmethod
+    def everyone(cls, network: Network, runs: int = 1, day: int = 1) -> Self:
+        layout = Layout(np.tile(network.cluster_sizes, (runs, 1)))
+        return cls(day, np.tile(network.by_cluster, runs), layout, network)
+
+    def __len__(self) -> int:
+        return len(self.unit)
+
+    @property
+    def cluster(self) -> Ints:
+        return self.layout.cluster
+
+    @property
+    def run(self) -> Ints:
+        return self.layout.run
+
+    @cached_property
+    def links(self) -> Links:
+        """The links among the units present."""
+        if self.network is None:
+            raise InputError("to see the links, set needs_links = True on the learner's class")
+        return links_among(self.network, self.unit, self.layout.run_start)
+
+
+@compiled
+def _spread(choices: Ints, start: Ints) -> Ints:
+    arms = np.empty(start[-1], ARM)
+    for decision in range(len(choices)):
+        arms[start[decision] : start[decision + 1]] = choices[decision]
+    return arms

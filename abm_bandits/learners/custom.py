@@ -1,0 +1,179 @@
+"""The two classes that users extend in plain NumPy, and how a block of runs calls them."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+
+from abm_bandits.arrays import ARM, Array, Floats, Ints
+from abm_bandits.errors import InputError, unknown
+from abm_bandits.learners.base import (
+    BlockLearner,
+    checked_arms,
+    copy_with_streams,
+    spare_streams,
+)
+from abm_bandits.learners.batch import Batch, Decisions, Layout, Scope
+from abm_bandits.learners.problem import Problem
+from abm_bandits.learners.scopes import BlockPolicy
+from abm_bandits.networks.links import Links
+from abm_bandits.streams import Streams
+
+
+class _Extension:
+    def __init__(self, problem: Problem, rng: Generator, **options: Any) -> None:
+        self.problem = problem
+        self.arms = problem.arms
+        self.rng = rng
+        _check_options(self.start, options)
+        self.start(**options)
+
+    def start(self) -> None:
+        """Set up state. Give this method keyword parameters, and they are the options."""
+
+
+class Policy(_Extension, ABC):
+    """One memory of a policy. It gets the four scopes for free.
+
+    It has `self.arms` (how many), `self.problem` and `self.rng`, its only source of randomness.
+    """
+
+    @abstractmethod
+    def choose(self, decisions: int) -> Any:
+        """An array of this many independent choices, or one arm for them all."""
+
+    @abstractmethod
+    def update(self, arms: Ints, rewards: Floats) -> None:
+        """Learn from the arm and reward of each unit that shares this memory."""
+
+
+@dataclass(eq=False)
+class Day:
+    """The units present on one day of one run, sorted by cluster."""
+
+    batch: Batch
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    @property
+    def number(self) -> int:
+        """Counted from 1."""
+        return self.batch.day
+
+    @cached_property
+    def units(self) -> Ints:
+        """The units' numbers in the network, from 0."""
+        return self.batch.unit.copy()
+
+    @property
+    def clusters(self) -> Ints:
+        return self.batch.cluster
+
+    @property
+    def links(self) -> Links:
+        """The links among them, for a class that sets `needs_links`."""
+        return self.batch.links
+
+
+class Learner(_Extension, ABC):
+    """A whole learner for one run. It has `self.arms`, `self.problem` and `self.rng`."""
+
+    needs_links: ClassVar[bool] = False
+    scope: ClassVar[Scope] = "iid"
+    """Set "c1" or "g1" if a cluster's units, or all units, always get the same arm."""
+
+    @abstractmethod
+    def choose(self, day: Day) -> Any:
+        """An arm for each unit present, or one arm for them all."""
+
+    @abstractmethod
+    def update(self, day: Day, arms: Ints, outcomes: Floats) -> None:
+        """Learn from outcomes. A unit's reward is `self.problem.values[arm] * outcome`."""
+
+
+class EachMemory(BlockPolicy):
+    """Runs one instance of a user's policy for each memory."""
+
+    trials = 1000
+
+    def __init__(
+        self, cls: type[Policy], problem: Problem, streams: Streams, options: Any, scope: Scope
+    ) -> None:
+        super().__init__(problem, streams, options, scope)
+        self.policies = [
+            cls(problem, streams.generators[memory // self.per_run], **options)
+            for memory in range(self.memories)
+        ]
+
+    def decide(self, decisions: Decisions, batch: Batch) -> Ints:
+        choices = [
+            self._ask(policy, wanted)
+            for policy, wanted in zip(self.policies, decisions.wanted.tolist(), strict=True)
+            if wanted
+        ]
+        return np.concatenate(choices) if choices else np.empty(0, ARM)
+
+    def learn(self, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
+        rewards, played = self.problem.values[arms] * outcomes, arms.astype(np.int64)
+        start = memory_start.tolist()
+        for policy, first, last in zip(self.policies, start, start[1:], strict=False):
+            if last > first:
+                policy.update(played[first:last], rewards[first:last])
+
+    def chances(self, decisions: Decisions, batch: Batch) -> Floats:
+        twins = copy_with_streams(
+            self.policies, self.streams, spare_streams(self.runs), self.problem
+        )
+        counts = [
+            np.bincount(self._ask(twin, self.trials), minlength=self.problem.arms) for twin in twins
+        ]
+        return np.repeat(counts, decisions.wanted, axis=0) / self.trials
+
+    def _ask(self, policy: Policy, wanted: int) -> Ints:
+        return checked_arms(policy.choose(wanted), wanted, self.problem.arms, policy)
+
+
+class EachRun(BlockLearner):
+    """Runs one instance of a user's whole learner for each run."""
+
+    def __init__(
+        self, cls: type[Learner], problem: Problem, streams: Streams, options: Any
+    ) -> None:
+        super().__init__(problem, streams, options)
+        self.scope = cls.scope
+        self.learners = [cls(problem, generator, **options) for generator in streams.generators]
+
+    def choose(self, batch: Batch) -> Ints:
+        arms = np.empty(len(batch), ARM)
+        for learner, day, own in self._days(batch):
+            arms[own] = checked_arms(learner.choose(day), len(day), self.problem.arms, learner)
+        return arms
+
+    def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
+        for learner, day, own in self._days(batch):
+            learner.update(day, arms[own].astype(np.int64), outcomes[own].astype(float))
+
+    def _days(self, batch: Batch) -> Iterator[tuple[Learner, Day, slice]]:
+        start = batch.layout.run_start.tolist()
+        for run, learner in enumerate(self.learners):
+            own = slice(start[run], start[run + 1])
+            if own.stop > own.start:
+                layout = Layout(batch.layout.sizes[run : run + 1])
+                alone = Batch(batch.day, batch.unit[own], layout, self.problem.network)
+                yield learner, Day(alone), own
+
+
+def _check_options(start: Callable[..., None], options: dict[str, Any]) -> None:
+    signature = inspect.signature(start)
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        for name in options.keys() - signature.parameters.keys():
+            raise unknown("option", name, signature.parameters) from None
+        raise InputError(f"{start.__qualname__}: {error}") from None

@@ -1,0 +1,33 @@
+"""The built-in learners. Listing them imports none."""
+
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    path: str
+    summary: str
+
+
+POLICIES = {
+    "ts": Entry("thompson:ThompsonSampling", "Thompson sampling"),
+    "npts": Entry("npts:NonParametricThompson", "non-parametric Thompson sampling"),
+    "sd": Entry("subsampling:SubsampleDuels", "subsample duels"),
+    "ucb": Entry("indices:UpperConfidenceBound", "upper confidence bound"),
+    "etc": Entry("indices:ExploreThenCommit", "explore then commit"),
+    "lints": Entry("linear:LinearThompson", "linear Thompson sampling, for arms with features"),
+    "bootstrap": Entry("npts:NaiveBootstrap", "baseline: the naive bootstrap"),
+    "uniform": Entry("indices:Uniform", "baseline: arms at random"),
+}
+LEARNERS = {
+    "fixed": Entry("fixed:Fixed", "baseline: a fixed arm or price for each cluster"),
+}
+SCOPE_SUMMARIES = {
+    "iid": "one decision for each unit, one memory",
+    "g1": "one decision for everyone, one memory",
+    "c1": "one decision for each cluster, one memory",
+    "cm": "one decision and one memory for each cluster",
+}
+
+
+def learner_names() -> list[str]:
+    return [f"{policy}-{scope}" for policy in POLICIES for scope in SCOPE_SUMMARIES] + [*LEARNERS]

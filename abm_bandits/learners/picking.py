@@ -1,0 +1,73 @@
+"""Picking an arm at random, from a set of winners or by given chances."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from abm_bandits.arrays import ARM, Array, Floats, Ints, compiled, inlined
+from abm_bandits.streams import below
+
+TIE = 1e-12
+"""Numbers this close, relative to their size, differ only by rounding."""
+
+
+def highest(scores: Floats) -> Array:
+    """Which arms of each row have the highest score."""
+    best = scores.max(axis=1, keepdims=True)
+    return scores >= best * (1 - TIE * np.sign(best))
+
+
+def uniform_chances(winners: Array, wanted: Ints) -> Floats:
+    """The chances with which `pick_winners` picks."""
+    return np.repeat(winners / winners.sum(axis=1, keepdims=True), wanted, axis=0)
+
+
+@compiled
+def pick_winners(winners: Array, wanted: Ints, generators: Any) -> Ints:
+    """For each memory, `wanted` independent uniform picks among its row of `winners`."""
+    per_run = len(wanted) // len(generators)
+    choices = np.empty(wanted.sum(), ARM)
+    listed = np.empty(winners.shape[1], ARM)
+    done = 0
+    for memory in range(len(wanted)):
+        count = 0
+        for arm in range(len(listed)):
+            listed[count] = arm
+            count += winners[memory, arm]
+        if count == 1:
+            choices[done : done + wanted[memory]] = listed[0]
+        else:
+            rng = generators[memory // per_run]
+            for i in range(done, done + wanted[memory]):
+                choices[i] = listed[below(rng, count)]
+        done += wanted[memory]
+    return choices
+
+
+@inlined
+def pick_by_chance(chances: Floats, rng: Generator, choices: Ints) -> None:
+    """Fill `choices` with independent picks. This overwrites `chances`."""
+    likeliest = chances.argmax()
+    rest = 1 - chances[likeliest]
+    if rest < 0.2:
+        # Jump from one exception to the next, which costs less than a draw for every unit.
+        choices[:] = likeliest
+        chances[likeliest] = 0.0
+        rate = -np.log1p(-rest)
+        place = np.floor(rng.standard_exponential() / rate) if rest > 0 else np.inf
+        while place < len(choices):
+            choices[int(place)] = _locate(chances, rng.random() * rest)
+            place += 1 + np.floor(rng.standard_exponential() / rate)
+    else:
+        for i in range(len(choices)):
+            choices[i] = _locate(chances, rng.random())
+
+
+@inlined
+def _locate(chances: Floats, point: float) -> int:
+    arm = 0
+    for k in range(len(chances) - 1):
+        point -= chances[k]
+        arm += point >= 0
+    return arm

@@ -1,0 +1,125 @@
+"""From a learner's name and options to a learner."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self, cast
+
+from abm_bandits.errors import BehaviorError, InputError, unknown
+from abm_bandits.learners.base import BlockLearner
+from abm_bandits.learners.batch import SCOPES, Scope
+from abm_bandits.learners.custom import EachMemory, EachRun, Learner, Policy
+from abm_bandits.learners.names import LEARNERS, POLICIES, learner_names
+from abm_bandits.learners.problem import Problem
+from abm_bandits.learners.scopes import BlockPolicy
+from abm_bandits.learners.wrappers import Floored
+from abm_bandits.streams import Streams
+from abm_bandits.usercode import class_name, load_class
+
+
+@dataclass(frozen=True)
+class LearnerSpec:
+    """A learner's class, scope and options, and the label that it has in results."""
+
+    label: str
+    cls: type
+    scope: Scope | None = None
+    """Set for a policy, and None for a whole learner."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, learner: Any, folder: Path | None = None) -> Self:
+        """From "ts-cm", "module:Class", "module:Policy-cm", a class, or (a policy, a scope)."""
+        if isinstance(learner, cls):
+            return learner
+        scope: Any = None
+        if isinstance(learner, tuple) and len(learner) == 2:
+            learner, scope = learner
+        elif isinstance(learner, str):
+            learner = learner.strip()
+            stem, _, ending = learner.rpartition("-")
+            if ending in SCOPES and (":" in stem or stem in POLICIES):
+                learner, scope = stem, ending
+            elif learner == "uniform":
+                return cls(learner, _built_in(learner), "iid")
+            elif ":" not in learner and learner not in LEARNERS:
+                raise unknown("learner", learner, learner_names())
+        if isinstance(learner, type) or (isinstance(learner, str) and ":" in learner):
+            found = load_class(learner, folder)
+        elif isinstance(learner, str):
+            found = _built_in(learner)
+        else:
+            raise InputError(f"give a learner as a name or a class, not {learner!r}")
+        name = learner if isinstance(learner, str) else found.__name__
+        _check_kind(found, name, scope)
+        return cls(f"{name}-{scope}" if scope else name, found, scope)
+
+    @property
+    def family(self) -> str:
+        """The name of the policy or whole learner, such as "ts" or "module:Class"."""
+        path = class_name(self.cls).removeprefix(f"{__package__}.")
+        known = {entry.path: name for name, entry in (POLICIES | LEARNERS).items()}
+        return known.get(path, class_name(self.cls))
+
+    @property
+    def name(self) -> str:
+        """The name that `parse` takes."""
+        return f"{self.family}-{self.scope}" if self.scope else self.family
+
+    def with_options(self, label: str | None = None, /, **options: Any) -> Self:
+        """The same learner with more options and, to compare two settings, another label."""
+        merged = {**self.options, **options}
+        return dataclasses.replace(self, label=label or self.label, options=merged)
+
+    def build(self, problem: Problem, streams: Streams) -> BlockLearner:
+        options = dict(self.options)
+        floor = options.pop("floor", 0)
+        if not getattr(self.cls, "needs_links", False):
+            problem = dataclasses.replace(problem, network=None)
+        try:
+            learner = self._construct(problem, streams, options)
+            return Floored(learner, floor) if floor else learner
+        except BehaviorError:
+            raise
+        except InputError as error:
+            raise InputError(f"learner {self.label!r}: {error}") from None
+
+    def _construct(self, problem: Problem, streams: Streams, options: Any) -> BlockLearner:
+        cls, scope = self.cls, cast(Scope, self.scope)
+        if getattr(cls, "needs_links", False) and problem.network is None:
+            raise InputError("it needs the links, so give it a network")
+        if issubclass(cls, Policy):
+            return EachMemory(cls, problem, streams, options, scope)
+        if issubclass(cls, Learner):
+            return EachRun(cls, problem, streams, options)
+        if issubclass(cls, BlockPolicy):
+            return cls(problem, streams, cls.Options.parse(options), scope)
+        assert issubclass(cls, BlockLearner)
+        return cls(problem, streams, cls.Options.parse(options))
+
+
+def _built_in(name: str) -> type:
+    known = POLICIES | LEARNERS
+    if name not in known:
+        raise unknown("policy", name, POLICIES)
+    module, _, attribute = known[name].path.partition(":")
+    return getattr(import_module(f"{__package__}.{module}"), attribute)
+
+
+def _check_kind(cls: type, name: str, scope: Any) -> None:
+    if not issubclass(cls, Policy | Learner | BlockLearner):
+        raise InputError(f"{name} must be a subclass of abm_bandits.Policy or abm_bandits.Learner")
+    for missing in sorted(getattr(cls, "__abstractmethods__", ())):
+        raise InputError(f"{name} must implement {missing}()")
+    if not issubclass(cls, Policy | BlockPolicy):
+        if scope is not None:
+            raise InputError(f"{name} is a whole learner, so it takes no scope")
+    elif scope is None:
+        raise InputError(
+            f"{name} is a policy and needs a scope: write '{name}-cm' or, in Python, "
+            f"({cls.__name__}, 'cm')"
+        )
+    elif scope not in SCOPES:
+        raise unknown("scope", scope, SCOPES)

@@ -1,0 +1,74 @@
+"""A policy is written once. A scope says who shares a decision and who shares a memory."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from abm_bandits.arrays import Array, Floats, Ints
+from abm_bandits.errors import InputError
+from abm_bandits.learners.base import Beliefs, BlockLearner, NoOptions
+from abm_bandits.learners.batch import Batch, Decisions, Scope
+from abm_bandits.learners.problem import Problem
+from abm_bandits.settings import Settings
+from abm_bandits.streams import Streams
+
+PerArm = float | list[float] | list[list[float]]
+"""An option given once, for each arm, or (in scope `cm`) for each cluster and arm."""
+
+
+class BlockPolicy(BlockLearner, ABC):
+    """A policy over all the memories of a block of runs.
+
+    Implement `decide`, `learn` and `chances`, and it is a learner in each of the four scopes.
+    Memory m belongs to run `m // self.per_run`.
+    """
+
+    Options: ClassVar[type[Settings]] = NoOptions
+
+    def __init__(self, problem: Problem, streams: Streams, options: Any, scope: Scope) -> None:
+        self.scope = scope
+        self.per_run = problem.clusters if scope == "cm" else 1
+        self.memories = len(streams) * self.per_run
+        super().__init__(problem, streams, options)
+
+    @abstractmethod
+    def decide(self, decisions: Decisions, batch: Batch) -> Ints:
+        """`decisions.wanted[m]` independent choices from each memory m, end to end."""
+
+    @abstractmethod
+    def learn(self, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
+        """Add to each memory its slice of the arms and outcomes."""
+
+    @abstractmethod
+    def chances(self, decisions: Decisions, batch: Batch) -> Floats:
+        """Each decision's chance of each arm."""
+
+    def choose(self, batch: Batch) -> Ints:
+        decisions = batch.layout.decisions(self.scope)
+        return decisions.spread(self.decide(decisions, batch))
+
+    def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
+        self.learn(batch.layout.decisions(self.scope).memory_start, arms, outcomes)
+
+    def probabilities(self, batch: Batch) -> Floats:
+        decisions = batch.layout.decisions(self.scope)
+        return np.repeat(self.chances(decisions, batch), np.diff(decisions.decision_start), axis=0)
+
+    def per_arm(self, name: str, value: PerArm | Array) -> Floats:
+        """An option as an array of memories by arms."""
+        arms = self.problem.arms
+        try:
+            table = np.asarray(value, dtype=float)
+        except ValueError:
+            table = np.empty(0)
+        if table.shape not in ((), (arms,), (self.per_run, arms)):
+            rows = f", or {self.per_run} such lists, one for each cluster" * (self.scope == "cm")
+            raise InputError(f"{name} must be a number or a list of {arms}, one for each arm{rows}")
+        return np.tile(np.broadcast_to(table, (self.per_run, arms)), (self.runs, 1))
+
+    def sample_means(self, count: Floats, total: Floats) -> Beliefs:
+        """The beliefs of a policy that keeps no interval."""
+        with np.errstate(invalid="ignore"):
+            mean = self.problem.values * total / count
+        return Beliefs(mean, mean * np.nan, mean * np.nan, count)

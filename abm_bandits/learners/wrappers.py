@@ -1,0 +1,82 @@
+"""Changes that apply to any learner: a floor on its choice probabilities, and holding its arms."""
+
+import numpy as np
+
+from abm_bandits.arrays import ARM, Array, Floats, Ints
+from abm_bandits.errors import InputError
+from abm_bandits.learners.base import Beliefs, BlockLearner
+from abm_bandits.learners.batch import Batch
+from abm_bandits.networks.network import Network
+
+
+class Wrapper(BlockLearner):
+    """Passes everything to `inner`."""
+
+    def __init__(self, inner: BlockLearner) -> None:
+        super().__init__(inner.problem, inner.streams)
+        self.inner, self.scope = inner, inner.scope
+
+    def choose(self, batch: Batch) -> Ints:
+        return self.inner.choose(batch)
+
+    def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
+        self.inner.update(batch, arms, outcomes)
+
+    def probabilities(self, batch: Batch) -> Floats:
+        return self.inner.probabilities(batch)
+
+    def beliefs(self) -> Beliefs | None:
+        return self.inner.beliefs()
+
+
+def unwrapped(learner: BlockLearner) -> BlockLearner:
+    """The learner inside any wrappers."""
+    return unwrapped(learner.inner) if isinstance(learner, Wrapper) else learner
+
+
+class Floored(Wrapper):
+    """Replaces some decisions by a uniform pick, so that each arm's chance is at least `floor`."""
+
+    def __init__(self, inner: BlockLearner, floor: float) -> None:
+        super().__init__(inner)
+        arms = self.problem.arms
+        if isinstance(floor, bool) or not (isinstance(floor, int | float) and 0 <= floor <= 1 / arms):
+            raise InputError(f"floor must be from 0 to 1/{arms}, the share of one arm, not {floor!r}")
+        self.floor = floor
+
+    def choose(self, batch: Batch) -> Ints:
+        start = batch.layout.decisions(self.scope).decision_start
+        luck = self.streams.uniform(np.searchsorted(start, batch.layout.run_start))
+        forced = np.repeat(luck // self.floor, np.diff(start))
+        return np.where(forced < self.problem.arms, forced, self.inner.choose(batch)).astype(ARM)
+
+    def probabilities(self, batch: Batch) -> Floats:
+        return self.floor + (1 - self.floor * self.problem.arms) * self.inner.probabilities(batch)
+
+
+class Held(Wrapper):
+    """Decides for the whole population every `days` days, and keeps to that in between."""
+
+    def __init__(self, inner: BlockLearner, days: int, network: Network) -> None:
+        super().__init__(inner)
+        self.days = days
+        self.everyone = Batch.everyone(network, self.runs)
+        self.place = np.argsort(network.by_cluster)
+        self.held = np.zeros(len(self.everyone), ARM)
+
+    def choose(self, batch: Batch) -> Ints:
+        if self._is_due(batch):
+            self.held = self.inner.choose(self.everyone)
+        return self.held[self._positions(batch)]
+
+    def probabilities(self, batch: Batch) -> Floats:
+        if self._is_due(batch):
+            return self.inner.probabilities(self.everyone)[self._positions(batch)]
+        return np.eye(self.problem.arms)[self.held[self._positions(batch)]]
+
+    def _is_due(self, batch: Batch) -> bool:
+        self.everyone.day = batch.day
+        return (batch.day - 1) % self.days == 0
+
+    def _positions(self, batch: Batch) -> Ints:
+        return batch.run * len(self.place) + self.place[batch.unit]

@@ -1,0 +1,204 @@
+"""The generated networks, each with the keys of a scenario's `[network]` table."""
+
+import math
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field, model_validator
+
+from abm_bandits.arrays import Floats, Ints, offsets
+from abm_bandits.errors import InputError
+from abm_bandits.limits import require_memory
+from abm_bandits.networks.network import Network
+from abm_bandits.settings import Count, NonNegative, Positive, Probability, Seed, Settings
+from abm_bandits.streams import stream
+
+CITY_SEED = 1
+CUTOFF = 4.0
+"""Beyond this many link scales, the part of a link's chance that decays (under 1e-7) is dropped."""
+Index = Annotated[int, Field(ge=0)]
+
+
+class City(Settings):
+    """Square blocks between roads, with links that grow rarer with distance (thesis eq. 4.5)."""
+
+    kind: Literal["city"] = "city"
+    size: Count = 900
+    grid: Count | None = None
+    """Blocks on each side. By default 3, or more to keep 100 units in a block."""
+    road: Annotated[float, Field(ge=0, lt=0.5)] = 0.15
+    link_scale: Positive = 0.2
+    p_min: Probability = 0.0
+    p_max: Probability = 0.3
+    seed: Seed = CITY_SEED
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.p_min > self.p_max:
+            raise ValueError(f"p_min ({self.p_min:g}) must not exceed p_max ({self.p_max:g})")
+        return self
+
+    def build(self) -> Network:
+        grid = self.grid or max(3, round(math.sqrt(self.size / 100)))
+        width, reach = 1 - 2 * self.road, CUTOFF * self.link_scale
+        near = min(1.0, math.pi * (self.link_scale / (grid * width)) ** 2)
+        _require_room(self.size, self.size**2 / 2 * (self.p_min + self.p_max * near))
+        rng = stream(self.seed, 0, "network")
+        block, within = np.divmod(rng.uniform(0, grid, (self.size, 2)), 1)
+        square = (block[:, 1] * grid + block[:, 0]).astype(np.int64)
+        order = np.argsort(square, kind="stable")
+        points = (block + self.road + within * width)[order]
+        inhabited, cluster = np.unique(square[order], return_inverse=True)
+        # A pair links by the constant part p_min or, failing that, by the part that decays.
+        extra = (self.p_max - self.p_min) / (1 - self.p_min) if self.p_min < 1 else 0.0
+        links = soft_links(points, reach, self.link_scale, extra, rng)
+        if self.p_min:
+            links = np.unique(np.vstack((links, random_links(self.size, self.p_min, rng))), axis=0)
+        corners = np.column_stack((inhabited % grid, inhabited // grid)) + self.road
+        squares = np.column_stack((corners, np.full_like(corners, width)))
+        return Network.from_links(
+            links, cluster, coordinates=points, squares=squares, seed=self.seed
+        )
+
+
+class Geometric(Settings):
+    """Uniform points in [-sqrt(size), sqrt(size)]^2, linked within a radius (thesis 2.5.1)."""
+
+    kind: Literal["geometric"] = "geometric"
+    size: Count = 250
+    radius: NonNegative = 1.3
+    clusters: Count | list[Index] | None = None
+    """How many spectral clusters (size^(2/3) by default), or each unit's cluster."""
+    seed: Seed = 0
+
+    def build(self) -> Network:
+        from scipy.spatial import cKDTree
+
+        _require_room(self.size, self.size * min(math.pi * self.radius**2 / 8, self.size / 2))
+        half = math.sqrt(self.size)
+        points = stream(self.seed, 0, "network").uniform(-half, half, (self.size, 2))
+        links = cKDTree(points).query_pairs(self.radius, output_type="ndarray")
+        if isinstance(self.clusters, list):
+            if len(self.clusters) != self.size:
+                raise InputError(
+                    f"network.clusters lists {len(self.clusters)} units but network.size is "
+                    f"{self.size}; set network.clusters to a count to find new clusters"
+                )
+            cluster = np.unique(self.clusters, return_inverse=True)[1]
+        else:
+            from abm_bandits.networks.clustering import spectral_clusters
+
+            count = self.clusters or round(self.size ** (2 / 3))
+            cluster = spectral_clusters(points, count, self.seed)
+        return Network.from_links(links, cluster, coordinates=points, seed=self.seed)
+
+
+class Blocks(Settings):
+    """A stochastic block model (thesis 3.7.1), or blocks with given numbers of links."""
+
+    kind: Literal["blocks"] = "blocks"
+    size: Count = 250
+    clusters: Count = 40
+    sizes: Annotated[list[Count], Field(min_length=1)] | None = None
+    """Each cluster's units, in place of `size` and `clusters`."""
+    within: Annotated[list[Probability], Field(min_length=1)] = [0.05, 0.1, 0.3, 0.5, 0.7]
+    """The chances of a link inside a cluster. The clusters take them in turn."""
+    between: Probability = 0.0
+    links: list[Index] | None = None
+    """Each cluster's exact number of links, in place of `within`."""
+    linked: list[Index] | None = None
+    """With `links`, how many of each cluster's units have one."""
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.sizes is None and self.clusters > self.size:
+            raise ValueError(f"{self.size} units cannot fill {self.clusters} clusters")
+        if self.sizes is not None and {"size", "clusters"} & self.model_fields_set:
+            raise ValueError("give either sizes, or size and clusters")
+        if self.links is not None or self.linked is not None:
+            lists = (self.sizes or [], self.links or [], self.linked or [])
+            if len(set(map(len, lists))) > 1:
+                raise ValueError("sizes, links and linked need one entry for each cluster")
+            for size, links, linked in zip(*lists, strict=True):
+                if linked > size or not linked <= 2 * links <= linked * (linked - 1):
+                    raise ValueError(f"{links} links cannot join exactly {linked} of {size} units")
+        return self
+
+    def build(self) -> Network:
+        rng = stream(self.seed, 0, "network")
+        _require_room(sum(self.sizes or [self.size]), 0)
+        even = np.full(self.clusters, 1 / self.clusters)
+        sizes = np.array(self.sizes or 1 + rng.multinomial(self.size - self.clusters, even))
+        within, units = np.resize(self.within, len(sizes)), int(sizes.sum())
+        inside = sum(self.links) if self.links else within @ sizes.astype(float) ** 2 / 2
+        _require_room(units, inside + self.between * units**2 / 2)
+        if self.links and self.linked:
+            parts = [_covering(*counts, rng) for counts in zip(self.linked, self.links, strict=True)]
+        else:
+            parts = [random_links(*block, rng) for block in zip(sizes, within, strict=True)]
+        links = [part + first for part, first in zip(parts, offsets(sizes), strict=False)]
+        cluster = np.repeat(np.arange(len(sizes)), sizes)
+        across = random_links(units, self.between, rng)
+        links.append(across[cluster[across[:, 0]] != cluster[across[:, 1]]])
+        return Network.from_links(np.vstack(links), cluster, seed=self.seed)
+
+
+class Listed(Settings):
+    """A small network written out in the scenario. The default is one unit on its own."""
+
+    kind: Literal["listed"] = "listed"
+    clusters: Annotated[list[Count], Field(min_length=1)] = [1]
+    """The cluster of units 1, 2, ..."""
+    links: list[Annotated[list[Count], Field(min_length=2, max_length=2)]] = []
+    seed: Seed = 0
+
+    def build(self) -> Network:
+        for link in self.links:
+            if max(link) > len(self.clusters) or link[0] == link[1]:
+                raise InputError(
+                    f"network.links: {link} must join two of the units 1 to {len(self.clusters)}"
+                )
+        links = np.unique(np.sort(np.reshape(self.links, (-1, 2))), axis=0) - 1
+        names, cluster = np.unique(self.clusters, return_inverse=True)
+        return Network.from_links(links, cluster, cluster_names=names, seed=self.seed)
+
+
+def _require_room(units: int, links: float) -> None:
+    require_memory(200 * units + 100 * links, f"a network of {units:,} units and {links:,.0f} links")
+
+
+def soft_links(points: Floats, reach: float, scale: float, peak: float, rng: Generator) -> Ints:
+    """Link each pair within `reach` with chance peak * exp(-(distance / scale)^2)."""
+    from scipy.spatial import cKDTree
+
+    tree, found = cKDTree(points), [np.empty((0, 2), np.int64)]
+    crowding = tree.query_ball_point(points[:: len(points) // 50 + 1], reach, return_length=True)
+    step = max(1, int(2e6 / crowding.mean()))  # Bounds the pairs in memory at once.
+    for first in range(0, len(points) if peak else 0, step):
+        part = cKDTree(points[first : first + step])
+        near = part.sparse_distance_matrix(tree, reach, output_type="ndarray")
+        near = near[near["i"] + first < near["j"]]
+        # The tree's own order may change between releases, and the draws must not.
+        near = near[np.argsort(near["i"] * len(points) + near["j"])]
+        near = near[rng.random(len(near)) < peak * np.exp(-((near["v"] / scale) ** 2))]
+        found.append(np.column_stack((near["i"] + first, near["j"])))
+    return np.vstack(found)
+
+
+def random_links(units: int, chance: float, rng: Generator) -> Ints:
+    """Link each pair with one chance, at a cost that follows the links and not the pairs."""
+    pairs = int(units) * (int(units) - 1) // 2
+    index = rng.choice(pairs, rng.binomial(pairs, chance), replace=False)
+    high = ((1 + np.sqrt(1 + 8 * index)) // 2).astype(np.int64)
+    return np.column_stack((index - high * (high - 1) // 2, high))
+
+
+def _covering(units: int, links: int, rng: Generator) -> Ints:
+    """Random links that leave none of the units out."""
+    order = rng.permutation(units).tolist()
+    chosen = {tuple(sorted((order[i], order[(i + 1) % units]))) for i in range(0, units, 2)}
+    while len(chosen) < links:
+        chosen.add(tuple(sorted(rng.choice(units, 2, replace=False).tolist())))
+    return np.array(sorted(chosen), dtype=np.int64).reshape(-1, 2)

@@ -1,0 +1,121 @@
+"""The links among the units present on a day, and sums over them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from abm_bandits.arrays import Array, Floats, Ints, compiled
+from abm_bandits.networks.network import Network
+
+POSITION = np.uint32
+"""Unsigned, so that compiled loops need not check for a negative index."""
+UNWEIGHTED = np.empty(0)
+
+
+class Links(NamedTuple):
+    """Link i lets the unit at position `other[i]` affect the one at `me[i]`. Sorted by `me`."""
+
+    me: Ints
+    other: Ints
+    weight: Floats
+    """Empty where all links weigh 1."""
+    strength: Floats
+    """For each position, its links' total weight: the number of neighbours, if unweighted."""
+
+    def total(self, values: Array, mean: bool = False) -> Floats:
+        """For each position, the weighted sum or mean of one value for each link.
+
+        `values` may have rows. The mean over no links is 0.
+        """
+        rows = np.ascontiguousarray(np.atleast_2d(values), dtype=float)
+        sums = _total(*self, rows, mean)
+        return sums if np.ndim(values) == 2 else sums[0]
+
+    def total_by_arms(self, table: Floats, arms: Ints, run: Ints, mean: bool) -> Floats:
+        """Like `total`, where a link's value is `table[run, my arm, other's arm]`.
+
+        A table with one layer serves every run.
+        """
+        return _total_by_arms(*self, table, arms, run, mean)
+
+    def shares(self, arms: Ints, arm_count: int) -> Floats:
+        """For each position, the share of its neighbours on each arm."""
+        return self.total(arms[self.other] == np.arange(arm_count)[:, None], mean=True).T
+
+
+def links_among(network: Network, unit: Ints, run_start: Ints) -> Links:
+    """The links among `unit`, whose slices between `run_start` are separate runs."""
+    weight = UNWEIGHTED if network.weight is None else network.weight
+    return Links(*_among(network.start, network.neighbor, weight, unit, run_start))
+
+
+@compiled
+def _among(
+    start: Ints, neighbor: Ints, weight: Floats, unit: Ints, run_start: Ints
+) -> tuple[Ints, Ints, Floats, Floats]:
+    room = 1
+    for u in unit:
+        room += start[u + 1] - start[u]
+    weighted = len(weight) > 0
+    me, other = np.empty(room, POSITION), np.empty(room, POSITION)
+    kept_weight = np.empty(room if weighted else 0)
+    strength = np.empty(len(unit))
+    position = np.full(len(start) - 1, -1, np.int32)
+    found = np.uint64(0)
+    for run in range(len(run_start) - 1):
+        first, last = run_start[run], run_start[run + 1]
+        for p in range(first, last):
+            position[unit[p]] = p
+        for p in range(first, last):
+            before = found
+            for entry in range(np.uint64(start[unit[p]]), np.uint64(start[unit[p] + 1])):
+                q = position[POSITION(neighbor[entry])]
+                # Write every link and keep only those present: a branch here would be a coin toss.
+                me[found], other[found] = p, q
+                if weighted:
+                    kept_weight[found] = weight[entry]
+                found += np.uint64(q >= first)
+            strength[p] = kept_weight[before:found].sum() if weighted else found - before
+    return me[:found], other[:found], kept_weight[:found], strength
+
+
+@compiled
+def _total(
+    me: Ints, other: Ints, weight: Floats, strength: Floats, values: Floats, mean: bool
+) -> Floats:
+    sums = np.zeros((len(values), len(strength)))
+    for row in range(len(values)):
+        own, value = sums[row], values[row]
+        for i in range(len(me)):
+            own[me[i]] += value[i] * weight[i] if len(weight) else value[i]
+    return _averaged(sums, strength) if mean else sums
+
+
+@compiled
+def _total_by_arms(
+    me: Ints,
+    other: Ints,
+    weight: Floats,
+    strength: Floats,
+    table: Floats,
+    arms: Ints,
+    run: Ints,
+    mean: bool,
+) -> Floats:
+    sums = np.zeros((len(arms), len(strength)))
+    for row in range(len(arms)):
+        own, arm = sums[row], arms[row]
+        for i in range(len(me)):
+            layer = run[me[i]] if len(table) > 1 else 0
+            value = table[POSITION(layer), np.uint16(arm[me[i]]), np.uint16(arm[other[i]])]
+            own[me[i]] += value * weight[i] if len(weight) else value
+    return _averaged(sums, strength) if mean else sums
+
+
+@compiled
+def _averaged(sums: Floats, strength: Floats) -> Floats:
+    for row in range(len(sums)):
+        own = sums[row]
+        for p in range(len(own)):
+            own[p] /= strength[p] if strength[p] > 0 else 1.0
+    return sums
