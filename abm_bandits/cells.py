@@ -138,7 +138,8 @@ def _first_row(rows: Sequence[Sequence[str]], keys: set[str]) -> int:
         return max(range(len(rows)), key=lambda row: (hits[row], -abs(filled[row] - usual)))
     for place, row in enumerate(rows):
         numeric = all(re.fullmatch(r"[\d.,+-]*", cell) for cell in row)
-        if filled[place] > usual / 2 or numeric:
+        detail = filled[place] <= 2 and next(filter(None, row), "").endswith(":")
+        if (filled[place] > usual / 2 and not detail) or numeric:
             return place
     return 0
 

@@ -11,14 +11,13 @@ SWEEPS = 12
 def louvain(links: csr_array, cap: int, rng: np.random.Generator) -> Ints:
     """Each unit's group, numbered from 0. `links` is symmetric; no group exceeds `cap` units."""
     units = links.shape[0]
-    group, size = np.arange(units), np.ones(units, dtype=np.int64)
-    while True:
-        moved = improve(links, size, np.arange(len(size)), cap, 0, rng)
-        kept, moved = np.unique(moved, return_inverse=True)
-        if len(kept) == len(size):
-            return group
-        group, size = moved[group], np.bincount(moved, size).astype(np.int64)
-        links = between(links, moved)
+    group, before = np.arange(units), units + 1
+    while (groups := group.max() + 1) < before:
+        joined = improve(between(links, group), np.bincount(group), np.arange(groups), cap, 0, rng)
+        # Letting single units move again undoes early mistakes, which sparse networks invite.
+        group = improve(links, np.ones(units, dtype=np.int64), joined[group], cap, 0, rng)
+        group, before = np.unique(group, return_inverse=True)[1], groups
+    return group
 
 
 def between(links: csr_array, group: Ints) -> csr_array:

@@ -69,7 +69,7 @@ def read_edge_list(rows: Table, options: ImportedNetwork) -> Draft:
     ends = pd.Index(pd.concat([table.text(source, False), table.text(target, False)]))
     absent = np.asarray(ends.str.lower().isin(MISSING))
     # Among numbered units NA is a missing answer. Among named ones it may be Namibia.
-    if not np.all(numeric := np.asarray(ends[~absent].str.fullmatch(_NUMBER))):
+    if not (all_numbers := np.all(ends[~absent].str.fullmatch(_NUMBER))):
         for column in (source, target):
             table.text(column)
         absent[:] = False
@@ -82,9 +82,8 @@ def read_edge_list(rows: Table, options: ImportedNetwork) -> Draft:
     # A node table lists the right ids, and so catches any slip.
     if not options.exact_names and options.nodes is None:
         refuse_misspelt(ids, table, source, target)
-        words = ends[~np.asarray(ends.str.fullmatch(_NUMBER))] if numeric.mean() > 0.9 else ends[:0]
-        if len(lone := words.drop_duplicates(keep=False)) and not absent.any():
-            raise doubt(lone[0], "occurs once, among ids that are numbers", table, source, target)
+        if not all_numbers:
+            _refuse_strays(ends, table, source, target)
     if not names and len(ids) == len(ends) and np.all(ids.str.fullmatch(r"-?\d*[.,]\d+")):
         raise InputError(
             f"{table.name} seems to hold points; give it the header x, y or longitude, latitude"
@@ -121,6 +120,15 @@ def link_weights(
     if options.weights:
         return table.numbers(column)
     return np.abs(np.nan_to_num(table.numbers_if_any(column, np.ones(len(table))), nan=1))
+
+
+def _refuse_strays(ends: pd.Index, table: Table, *columns: str) -> None:
+    """Among numbered units, text is more likely a slip or a row commented out than a unit."""
+    words = ends[~np.asarray(ends.str.fullmatch(_NUMBER))]
+    if len(words) < len(ends) / 2 and len(marked := words[words.str.match("[#%][0-9]")]):
+        raise doubt(marked[0], "may start a comment", table, *columns)
+    if len(words) < len(ends) / 10 and len(lone := words.drop_duplicates(keep=False)):
+        raise doubt(lone[0], "occurs once, among ids that are numbers", table, *columns)
 
 
 def _has_header(rows: Table) -> bool:
@@ -168,7 +176,7 @@ def _unnamed_ends(table: Table, header: bool) -> list[str]:
     if not header:
         return table.columns[:2]
     columns = [name for name in table.columns if not re.fullmatch(r"column \d+", name)]
-    if len(columns) == 2:
+    if len(columns) == 2 and "id" not in map(key, columns):
         return columns
     if len(columns) > 2:
         first, second = (table.text(name, False) for name in columns[:2])

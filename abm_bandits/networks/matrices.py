@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,10 @@ def from_frame(frame: pd.DataFrame) -> Draft | None:
 def read_matrix_market(path: Path) -> Draft:
     from scipy.io import mmread
 
-    return from_array(mmread(path), f"{path.name} as a Matrix Market file", 1)
+    # SciPy warns that the sparse type returned will change. Either will do.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        matrix = mmread(path)
+    return from_array(matrix, f"{path.name} as a Matrix Market file", 1)
 
 
 def is_matrix(rows: Table) -> bool:
