@@ -1,1 +1,54 @@
+"""Bandit learners acting on networked Mesa agents who affect each other."""
+
+from importlib import import_module
+from typing import Any
+
 __version__ = "0.1.0"
+
+# Names are imported on first use, so that the command line and the learners need not load Mesa.
+_MODULES = {
+    "advice.advisor": ["advise"],
+    "agents.buyer": ["Buyer"],
+    "agents.controllers": ["Police", "Seller"],
+    "agents.exposure": ["Exposure"],
+    "agents.neighborhood": ["Neighborhood"],
+    "agents.sources": ["Column", "Draw"],
+    "agents.traits": ["Noise", "Trait"],
+    "app.page": ["live_page"],
+    "config.scenario": ["Scenario", "load_scenario"],
+    "engine.arrivals": ["Arrivals"],
+    "errors": ["BehaviorError", "InputError"],
+    "learners.bandit": ["Bandit"],
+    "learners.base": ["Beliefs", "BlockLearner"],
+    "learners.batch": ["Batch"],
+    "learners.checks": ["check_learner"],
+    "learners.custom": ["Day", "Learner", "Policy"],
+    "learners.factory": ["make_learner"],
+    "learners.problem": ["Problem"],
+    "learners.saving": ["load_learner"],
+    "learners.scopes": ["BlockPolicy"],
+    "networks.imported": ["read_network"],
+    "networks.network": ["Network"],
+    "studies.description": ["describe"],
+    "studies.results": ["Results"],
+    "studies.runner": ["run_study"],
+    "studies.store": ["load_results"],
+    "studies.sweep": ["run_sweep"],
+    "viz.animation": ["save_gif"],
+    "worlds.checking": ["check_agents"],
+    "worlds.classic": ["ClassicBandit"],
+    "worlds.hawker": ["HawkerMarket"],
+    "worlds.policing": ["PolicingCity"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

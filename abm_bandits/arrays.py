@@ -28,6 +28,11 @@ def inlined(function: _F) -> _F:
     return numba.njit(cache=True, error_model="numpy", inline="always")(function)
 
 
+def summing(function: _F) -> _F:
+    """Like `compiled`, but sums may be vectorized. Their order depends on their length alone."""
+    return numba.njit(cache=True, error_model="numpy", fastmath={"reassoc"})(function)
+
+
 def offsets(sizes: Array) -> Ints:
     """Where each of consecutive slices of these sizes starts, then where the last one ends."""
     return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))

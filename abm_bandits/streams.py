@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from abm_bandits.arrays import Floats, Ints, compiled, inlined
 
-UNIFORM, NORMAL = 0, 1
+UNIFORM, NORMAL, STUDENT = range(3)
 
 
 def stream(seed: int, run: int, purpose: str, name: str = "") -> Generator:
@@ -48,20 +48,15 @@ class Streams:
 
     def uniform(self, run_start: Ints) -> Floats:
         """Uniform draws, with those of run r at `run_start[r]:run_start[r + 1]`."""
-        return _draw(self.typed, run_start, UNIFORM)
+        return _draw(self.typed, run_start, UNIFORM, 0.0)
 
     def normal(self, run_start: Ints) -> Floats:
         """Standard normal draws, laid out as by `uniform`."""
-        return _draw(self.typed, run_start, NORMAL)
+        return _draw(self.typed, run_start, NORMAL, 0.0)
 
-    def sample(self, method: str, run_start: Ints, *parameters: float) -> Floats:
-        """Draws by any method of a NumPy generator, laid out as by `uniform`."""
-        sizes = np.diff(run_start).tolist()
-        draws = [
-            getattr(generator, method)(*parameters, size=size)
-            for generator, size in zip(self.generators, sizes, strict=True)
-        ]
-        return np.concatenate(draws, dtype=float)
+    def student(self, run_start: Ints, freedom: float) -> Floats:
+        """Draws of Student's t, laid out as by `uniform`."""
+        return _draw(self.typed, run_start, STUDENT, freedom)
 
 
 @inlined
@@ -83,7 +78,7 @@ def _append(generators: Any, generator: Generator) -> None:
 
 
 @compiled
-def _draw(generators: Any, run_start: Ints, kind: int) -> Floats:
+def _draw(generators: Any, run_start: Ints, kind: int, freedom: float) -> Floats:
     draws = np.empty(run_start[-1])
     for run in range(len(run_start) - 1):
         rng = generators[run]
@@ -91,7 +86,10 @@ def _draw(generators: Any, run_start: Ints, kind: int) -> Floats:
         if kind == UNIFORM:
             for i in range(len(own)):
                 own[i] = rng.random()
-        else:
+        elif kind == NORMAL:
             for i in range(len(own)):
                 own[i] = rng.standard_normal()
+        else:
+            for i in range(len(own)):
+                own[i] = rng.standard_t(freedom)
     return draws

@@ -4,6 +4,7 @@ import importlib
 import sys
 import sysconfig
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
@@ -36,10 +37,12 @@ def load_class(reference: str | type, folder: Path | None = None) -> type:
                 "current folder or among the installed packages"
             ) from None
         raise blame(error, f"while importing {module_name}") from error
-    classes = {name: item for name, item in vars(module).items() if isinstance(item, type)}
-    if class_name not in classes:
-        raise unknown(f"class in {module_name}", class_name, classes)
-    return classes[class_name]
+    found = getattr(module, class_name, None)
+    if not isinstance(found, type):
+        raise unknown(
+            f"class in {module_name}", class_name, (n for n in dir(module) if n[0].isupper())
+        )
+    return found
 
 
 def _import(name: str, folders: list[Path]) -> ModuleType:
@@ -65,6 +68,22 @@ def _import(name: str, folders: list[Path]) -> ModuleType:
 def class_name(cls: type) -> str:
     """The "module:Class" that `load_class` takes."""
     return f"{cls.__module__}:{cls.__qualname__}"
+
+
+class blamed:  # Named like the context managers of contextlib, and lighter than one from there.
+    """Inside it, a failure of a user's code becomes a `BehaviorError` that says `when()`."""
+
+    def __init__(self, when: Callable[[], str]) -> None:
+        self.when = when
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if not isinstance(error, Exception) or isinstance(error, MemoryError):
+            return
+        if isinstance(error, BehaviorError) or user_frame(error):
+            raise blame(error, self.when()) from error
 
 
 def blame(error: Exception, when: str) -> BehaviorError:

@@ -96,6 +96,10 @@ class Batch:
     def run(self) -> Ints:
         return self.layout.run
 
+    def places(self, network: Network) -> Ints:
+        """Where these units stand in `Batch.everyone`."""
+        return self.run * network.units + network.place[self.unit]
+
     @cached_property
     def links(self) -> Links:
         """The links among the units present."""

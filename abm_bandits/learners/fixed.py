@@ -36,7 +36,9 @@ class Fixed(BlockLearner):
             arm = np.equal.outer(price, problem.prices).argmax(axis=-1)
         chosen = np.asarray(0 if arm is None else arm)
         if chosen.shape not in ((), (problem.clusters,)):
-            raise InputError(f"give fixed one value, or one for each of {problem.clusters} clusters")
+            raise InputError(
+                f"give fixed one value, or one for each of {problem.clusters} clusters"
+            )
         if chosen.min() < 0 or chosen.max() >= problem.arms:
             raise InputError(f"the fixed arm must be from 0 to {problem.arms - 1}, not {arm}")
         self.assignment = np.full(problem.clusters, chosen, ARM)

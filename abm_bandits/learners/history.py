@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from abm_bandits.arrays import Array, Floats, Ints, compiled, inlined
-from abm_bandits.learners.tally import all_equal
+from abm_bandits.learners.tally import arm_range
 
 PAGE = 128
 Pages = tuple[Ints, Ints, Floats, Array]
@@ -93,11 +93,12 @@ def _add(
     for memory in range(memories):
         played = arms[memory_start[memory] : memory_start[memory + 1]]
         outcome = outcomes[memory_start[memory] : memory_start[memory + 1]]
-        if len(played) and all_equal(played):
+        lowest, highest = arm_range(played)
+        if lowest == highest:
             used = _append(pages, used, memory, played[0], outcome, len(played))
             days[memory, played[0]] += 1
             continue
-        for arm in range(arm_count):
+        for arm in range(lowest, highest + 1):
             size = np.uint64(0)
             for i in range(len(played)):
                 gathered[size] = outcome[i]

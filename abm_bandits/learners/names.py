@@ -19,6 +19,9 @@ POLICIES = {
     "uniform": Entry("indices:Uniform", "baseline: arms at random"),
 }
 LEARNERS = {
+    "pooled": Entry("pooled:Pooled", "shares what clusters learn, as far as they agree"),
+    "network": Entry("network:NetworkLearner", "sees the links, and aims at the full optimum"),
+    "demand": Entry("demand:Demand", "fits a falling demand curve for each cluster"),
     "fixed": Entry("fixed:Fixed", "baseline: a fixed arm or price for each cluster"),
 }
 SCOPE_SUMMARIES = {

@@ -36,7 +36,9 @@ def draw(family: int, beliefs: Floats, memory: int, arm: int, rng: Generator) ->
         sold = rng.standard_gamma(total)
         refused = rng.standard_gamma(count - total)
         # Under a tiny prior both can underflow, and the belief is then all but a coin.
-        return sold / (sold + refused) if sold + refused > 0 else 1.0 * (rng.random() < total / count)
+        return (
+            sold / (sold + refused) if sold + refused > 0 else 1.0 * (rng.random() < total / count)
+        )
     if family == NORMAL:
         spread = beliefs[memory, arm, NOISE_SD] * math.sqrt(count)
         return (total + spread * rng.standard_normal()) / count

@@ -10,7 +10,15 @@ from abm_bandits.learners import race
 from abm_bandits.learners.base import Beliefs, spare_streams
 from abm_bandits.learners.batch import Batch, Decisions
 from abm_bandits.learners.picking import TIE, pick_by_chance
-from abm_bandits.learners.posteriors import BETA, DIRICHLET, NORMAL, STUDENT, draw, moments, unknown_yet
+from abm_bandits.learners.posteriors import (
+    BETA,
+    DIRICHLET,
+    NORMAL,
+    STUDENT,
+    draw,
+    moments,
+    unknown_yet,
+)
 from abm_bandits.learners.scopes import BlockPolicy
 from abm_bandits.learners.summary import add_rewards
 from abm_bandits.learners.tally import COUNT, TOTAL, add_squares, add_sums

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from abm_bandits.arrays import Array, Floats, Ints, compiled, inlined
+from abm_bandits.arrays import ARM, MAX_ARMS, Array, Floats, Ints, compiled, inlined, summing
 
 COUNT, TOTAL, ORIGIN, SQUARES = range(4)
 """The fields of a tally. SQUARES sums squared distances from ORIGIN, the first outcome, so that
@@ -14,27 +14,40 @@ def new_tally(memories: int, arms: int, fields: int = 4) -> Floats:
 
 
 @inlined
-def all_equal(arms: Ints) -> bool:
-    """Whether a slice that is not empty holds one arm only. It has no early exit, to vectorize."""
-    different = np.int16(0)
+def arm_range(arms: Ints) -> tuple[int, int]:
+    """The lowest and highest arm. It has no early exit, so that it vectorizes."""
+    lowest, highest = ARM(MAX_ARMS), ARM(0)
     for i in range(len(arms)):
-        different |= arms[i] ^ arms[0]
-    return bool(different == 0)
+        lowest, highest = min(lowest, arms[i]), max(highest, arms[i])
+    return int(lowest), int(highest)
+
+
+@summing
+def add_by_arm(sums: Floats, arms: Ints, values: Array) -> None:
+    """Add one slice to `sums[arm, COUNT]` and `sums[arm, TOTAL]`."""
+    lowest, highest = arm_range(arms)
+    if highest - lowest >= min(8, len(arms) // 8):
+        for i in range(len(arms)):
+            sums[np.uint16(arms[i]), COUNT] += 1
+            sums[np.uint16(arms[i]), TOTAL] += values[i]
+        return
+    # Over few arms, a vectorized pass for each beats one pass that waits on its own stores.
+    for arm in range(lowest, highest + 1):
+        count, total = 0, 0.0
+        for i in range(len(arms)):
+            played = arms[i] == ARM(arm)
+            count += played
+            total += played * values[i]
+        sums[arm, COUNT] += count
+        sums[arm, TOTAL] += total
 
 
 @compiled
 def add_sums(tally: Floats, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
     """Add to COUNT and TOTAL."""
     for memory in range(len(tally)):
-        arm = arms[memory_start[memory] : memory_start[memory + 1]]
-        outcome = outcomes[memory_start[memory] : memory_start[memory + 1]]
-        if len(arm) and all_equal(arm):
-            tally[memory, arm[0], COUNT] += len(arm)
-            tally[memory, arm[0], TOTAL] += outcome.sum()
-            continue
-        for i in range(len(arm)):
-            tally[memory, np.uint16(arm[i]), COUNT] += 1
-            tally[memory, np.uint16(arm[i]), TOTAL] += outcome[i]
+        first, last = memory_start[memory], memory_start[memory + 1]
+        add_by_arm(tally[memory], arms[first:last], outcomes[first:last])
 
 
 @compiled

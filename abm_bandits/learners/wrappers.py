@@ -40,8 +40,12 @@ class Floored(Wrapper):
     def __init__(self, inner: BlockLearner, floor: float) -> None:
         super().__init__(inner)
         arms = self.problem.arms
-        if isinstance(floor, bool) or not (isinstance(floor, int | float) and 0 <= floor <= 1 / arms):
-            raise InputError(f"floor must be from 0 to 1/{arms}, the share of one arm, not {floor!r}")
+        if isinstance(floor, bool) or not (
+            isinstance(floor, int | float) and 0 <= floor <= 1 / arms
+        ):
+            raise InputError(
+                f"floor must be from 0 to 1/{arms}, the share of one arm, not {floor!r}"
+            )
         self.floor = floor
 
     def choose(self, batch: Batch) -> Ints:
@@ -61,22 +65,19 @@ class Held(Wrapper):
         super().__init__(inner)
         self.days = days
         self.everyone = Batch.everyone(network, self.runs)
-        self.place = np.argsort(network.by_cluster)
+        self.network = network
         self.held = np.zeros(len(self.everyone), ARM)
 
     def choose(self, batch: Batch) -> Ints:
         if self._is_due(batch):
             self.held = self.inner.choose(self.everyone)
-        return self.held[self._positions(batch)]
+        return self.held[batch.places(self.network)]
 
     def probabilities(self, batch: Batch) -> Floats:
         if self._is_due(batch):
-            return self.inner.probabilities(self.everyone)[self._positions(batch)]
-        return np.eye(self.problem.arms)[self.held[self._positions(batch)]]
+            return self.inner.probabilities(self.everyone)[batch.places(self.network)]
+        return np.eye(self.problem.arms)[self.held[batch.places(self.network)]]
 
     def _is_due(self, batch: Batch) -> bool:
         self.everyone.day = batch.day
         return (batch.day - 1) % self.days == 0
-
-    def _positions(self, batch: Batch) -> Ints:
-        return batch.run * len(self.place) + self.place[batch.unit]

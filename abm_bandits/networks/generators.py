@@ -11,10 +11,10 @@ from abm_bandits.arrays import Floats, Ints, offsets
 from abm_bandits.errors import InputError
 from abm_bandits.limits import require_memory
 from abm_bandits.networks.network import Network
+from abm_bandits.networks.pinned import CITY_SEED, GEOMETRIC_CLUSTERS, GEOMETRIC_SEED
 from abm_bandits.settings import Count, NonNegative, Positive, Probability, Seed, Settings
 from abm_bandits.streams import stream
 
-CITY_SEED = 1
 CUTOFF = 4.0
 """Beyond this many link scales, the part of a link's chance that decays (under 1e-7) is dropped."""
 Index = Annotated[int, Field(ge=0)]
@@ -68,9 +68,9 @@ class Geometric(Settings):
     kind: Literal["geometric"] = "geometric"
     size: Count = 250
     radius: NonNegative = 1.3
-    clusters: Count | list[Index] | None = None
-    """How many spectral clusters (size^(2/3) by default), or each unit's cluster."""
-    seed: Seed = 0
+    clusters: Count | None = None
+    """How many spectral clusters of the positions. By default size^(2/3)."""
+    seed: Seed = GEOMETRIC_SEED
 
     def build(self) -> Network:
         from scipy.spatial import cKDTree
@@ -79,17 +79,12 @@ class Geometric(Settings):
         half = math.sqrt(self.size)
         points = stream(self.seed, 0, "network").uniform(-half, half, (self.size, 2))
         links = cKDTree(points).query_pairs(self.radius, output_type="ndarray")
-        if isinstance(self.clusters, list):
-            if len(self.clusters) != self.size:
-                raise InputError(
-                    f"network.clusters lists {len(self.clusters)} units but network.size is "
-                    f"{self.size}; set network.clusters to a count to find new clusters"
-                )
-            cluster = np.unique(self.clusters, return_inverse=True)[1]
+        count = self.clusters or round(self.size ** (2 / 3))
+        if (self.size, count, self.seed) == (250, 40, GEOMETRIC_SEED):
+            cluster = np.array(GEOMETRIC_CLUSTERS.split(), dtype=int)
         else:
             from abm_bandits.networks.clustering import spectral_clusters
 
-            count = self.clusters or round(self.size ** (2 / 3))
             cluster = spectral_clusters(points, count, self.seed)
         return Network.from_links(links, cluster, coordinates=points, seed=self.seed)
 
@@ -98,8 +93,9 @@ class Blocks(Settings):
     """A stochastic block model (thesis 3.7.1), or blocks with given numbers of links."""
 
     kind: Literal["blocks"] = "blocks"
-    size: Count = 250
-    clusters: Count = 40
+    size: Count | None = None
+    clusters: Count | None = None
+    """By default 250 units fall into 40 clusters at random."""
     sizes: Annotated[list[Count], Field(min_length=1)] | None = None
     """Each cluster's units, in place of `size` and `clusters`."""
     within: Annotated[list[Probability], Field(min_length=1)] = [0.05, 0.1, 0.3, 0.5, 0.7]
@@ -113,9 +109,10 @@ class Blocks(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.sizes is None and self.clusters > self.size:
-            raise ValueError(f"{self.size} units cannot fill {self.clusters} clusters")
-        if self.sizes is not None and {"size", "clusters"} & self.model_fields_set:
+        units, clusters = self._counts()
+        if clusters > units:
+            raise ValueError(f"{units} units cannot fill {clusters} clusters")
+        if self.sizes is not None and (self.size or self.clusters):
             raise ValueError("give either sizes, or size and clusters")
         if self.links is not None or self.linked is not None:
             lists = (self.sizes or [], self.links or [], self.linked or [])
@@ -128,14 +125,17 @@ class Blocks(Settings):
 
     def build(self) -> Network:
         rng = stream(self.seed, 0, "network")
-        _require_room(sum(self.sizes or [self.size]), 0)
-        even = np.full(self.clusters, 1 / self.clusters)
-        sizes = np.array(self.sizes or 1 + rng.multinomial(self.size - self.clusters, even))
-        within, units = np.resize(self.within, len(sizes)), int(sizes.sum())
+        units, clusters = self._counts()
+        _require_room(units, 0)
+        even = np.full(clusters, 1 / clusters)
+        sizes = np.array(self.sizes or 1 + rng.multinomial(units - clusters, even))
+        within = np.resize(self.within, clusters)
         inside = sum(self.links) if self.links else within @ sizes.astype(float) ** 2 / 2
         _require_room(units, inside + self.between * units**2 / 2)
         if self.links and self.linked:
-            parts = [_covering(*counts, rng) for counts in zip(self.linked, self.links, strict=True)]
+            parts = [
+                _covering(*counts, rng) for counts in zip(self.linked, self.links, strict=True)
+            ]
         else:
             parts = [random_links(*block, rng) for block in zip(sizes, within, strict=True)]
         links = [part + first for part, first in zip(parts, offsets(sizes), strict=False)]
@@ -143,6 +143,12 @@ class Blocks(Settings):
         across = random_links(units, self.between, rng)
         links.append(across[cluster[across[:, 0]] != cluster[across[:, 1]]])
         return Network.from_links(np.vstack(links), cluster, seed=self.seed)
+
+    def _counts(self) -> tuple[int, int]:
+        if self.sizes:
+            return sum(self.sizes), len(self.sizes)
+        units = self.size or 250
+        return units, self.clusters or math.ceil(units * 40 / 250)
 
 
 class Listed(Settings):
@@ -166,7 +172,9 @@ class Listed(Settings):
 
 
 def _require_room(units: int, links: float) -> None:
-    require_memory(200 * units + 100 * links, f"a network of {units:,} units and {links:,.0f} links")
+    require_memory(
+        200 * units + 100 * links, f"a network of {units:,} units and {links:,.0f} links"
+    )
 
 
 def soft_links(points: Floats, reach: float, scale: float, peak: float, rng: Generator) -> Ints:

@@ -7,7 +7,12 @@ from abm_bandits.errors import unknown
 from abm_bandits.networks.generators import Blocks, City, Geometric, Listed
 from abm_bandits.networks.network import Network
 
-GENERATED: dict[str, Any] = {"city": City, "geometric": Geometric, "blocks": Blocks, "listed": Listed}
+GENERATED: dict[str, Any] = {
+    "city": City,
+    "geometric": Geometric,
+    "blocks": Blocks,
+    "listed": Listed,
+}
 
 
 class NetworkSettings(Protocol):
@@ -33,4 +38,6 @@ def as_network(network: Any) -> Network:
     """A `Network` from one, from a `[network]` table, or from a file, graph, matrix or frame."""
     if isinstance(network, Network):
         return network
-    return network_settings(network if isinstance(network, Mapping) else {"source": network}).build()
+    return network_settings(
+        network if isinstance(network, Mapping) else {"source": network}
+    ).build()

@@ -108,7 +108,12 @@ class Network:
     @cached_property
     def by_cluster(self) -> Ints:
         """All units, sorted by cluster."""
-        return np.argsort(self.cluster, kind="stable").astype(np.int32)
+        return np.argsort(self.cluster, kind="stable")
+
+    @cached_property
+    def place(self) -> Ints:
+        """Where each unit stands in `by_cluster`."""
+        return np.argsort(self.by_cluster)
 
     @property
     def isolated(self) -> int:

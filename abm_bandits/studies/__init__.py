@@ -1,0 +1,1 @@
+"""Many runs: running them, storing them, and reporting on them."""

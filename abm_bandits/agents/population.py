@@ -1,0 +1,152 @@
+"""The agents of a block of learners and runs, called as crowds or one by one."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from abm_bandits.agents.census import Census
+from abm_bandits.agents.crowd import Crowd
+from abm_bandits.agents.individuals import call_each
+from abm_bandits.agents.scene import Gathering, Scene, Setting
+from abm_bandits.agents.schema import is_vectorized
+from abm_bandits.agents.store import Store
+from abm_bandits.arrays import Floats, Ints
+from abm_bandits.errors import BehaviorError
+from abm_bandits.streams import stream
+
+
+class Population:
+    """`agents` are a Mesa model's, in unit order. Only a vectorized census can do without them."""
+
+    def __init__(
+        self,
+        census: Census,
+        setting: Setting,
+        store: Store,
+        seed: int,
+        runs: Sequence[int],
+        agents: Sequence[Any] = (),
+        one_by_one: bool = False,
+    ) -> None:
+        self.census, self.setting, self.store, self.agents = census, setting, store, agents
+        self.as_crowd = [is_vectorized(cls) and not one_by_one for cls in census.classes]
+        self.all_crowds = all(self.as_crowd)
+        self.noise = {
+            name: [stream(seed, run, "noise", name) for run in runs] for name in census.noise
+        }
+
+    def draw_noise(self) -> None:
+        """Give every agent today's value of each declared draw."""
+        for name, generators in self.noise.items():
+            values = np.concatenate([self.census.draw(name, rng) for rng in generators])
+            self.store.replace({name: values})
+
+    def scene(self, gathering: Gathering, arms: Ints) -> Scene:
+        return Scene(self.store, self.setting, gathering, len(arms), arms)
+
+    def respond(self, scene: Scene, played: int = 0) -> Floats:
+        """Each unit's mean outcome under each assignment.
+
+        Rows from `played` on are only asked about, so they must not use up the agents' draws.
+        """
+        hook = self.census.base.response
+        means = np.empty((scene.rows, len(scene.gathering.unit)))
+        with _Phase(self.store, frozen=hook):
+            for crowd, members in self._crowds(scene, self.census.classes):
+                answer = crowd.fitted(crowd.call(hook, False), hook)
+                if members is None:
+                    return answer
+                means[:, members] = answer
+            if not self.all_crowds:
+                self._respond_singly(scene, hook, played, means)
+        return means
+
+    def update(self, scene: Scene, hook: str) -> None:
+        """Call `remember` or `end_of_day` on the classes that override it."""
+        classes, with_outcome = self.census.overriding(hook), hook == "remember"
+        with _Phase(self.store):
+            crowds = [crowd for crowd, _ in self._crowds(scene, classes)]
+            for crowd in crowds:
+                crowd.call(hook, with_outcome)
+            if members := self._singles(scene, classes):
+                for name in self.store.columns:
+                    scene.get(name)  # Single agents write at once, so take the snapshot first.
+                call_each(self.agents, scene, 0, members, hook, with_outcome)
+            for crowd in crowds:
+                crowd.commit()
+
+    def measure(self, scene: Scene) -> dict[str, Floats]:
+        """Each recorded quantity of each unit, or NaN for a unit that does not give it."""
+        classes, shape = self.census.overriding("measure"), (scene.rows, len(scene.gathering.unit))
+        found: dict[str, Floats] = {}
+
+        def put(answer: Any, where: Any, fit: Any) -> None:
+            if not isinstance(answer, dict) or not all(isinstance(key, str) for key in answer):
+                raise BehaviorError(f"measure must return a dict of names, not {answer!r}")
+            for name, values in answer.items():
+                if name not in found:
+                    found[name] = np.full(shape, np.nan)
+                found[name][:, where] = fit(values, name)
+
+        with _Phase(self.store, frozen="measure"):
+            for crowd, members in self._crowds(scene, classes):
+                where = slice(None) if members is None else members
+                put(crowd.call("measure", True), where, crowd.fitted)
+            if singles := self._singles(scene, classes):
+                answers = call_each(self.agents, scene, 0, singles, "measure", True)
+                for place, answer in zip(singles, answers, strict=True):
+                    put(answer, place, lambda value, name: value)
+        return found
+
+    def _crowds(self, scene: Scene, classes: list[Any]) -> Iterator[tuple[Crowd, Ints | None]]:
+        census, unit = self.census, scene.gathering.unit
+        for kind, cls in enumerate(census.classes):
+            if self.as_crowd[kind] and cls in classes:
+                alone = len(census.classes) == 1
+                members = None if alone else np.flatnonzero(census.kind[unit] == kind)
+                if len(unit if members is None else members):
+                    yield Crowd(cls, scene, members), members
+
+    def _singles(self, scene: Scene, classes: list[Any]) -> list[int]:
+        if self.all_crowds:
+            return []
+        pairs = zip(self.census.classes, self.as_crowd, strict=True)
+        single = np.array([cls in classes and not as_crowd for cls, as_crowd in pairs])
+        return np.flatnonzero(single[self.census.kind[scene.gathering.unit]]).tolist()
+
+    def _respond_singly(self, scene: Scene, hook: str, played: int, means: Floats) -> None:
+        members, model = self._singles(scene, self.census.classes), self.agents[0].model
+        scene.social = True
+        # Each assignment meets the same draws, and the one played (the first) comes last.
+        start = _draw_state(model) if scene.rows > played else None
+        for row in reversed(range(scene.rows)):
+            answers = call_each(self.agents, scene, row, members, hook, False)
+            if None in answers:
+                raise BehaviorError(f"{hook} must return a number, not None")
+            means[row, members] = answers
+            if start is not None and row >= played and _draw_state(model) != start:
+                scene.drew = True
+                model.random.setstate(start[0])
+                model.rng.bit_generator.state = start[1]
+
+
+def _draw_state(model: Any) -> tuple[Any, Any]:
+    return model.random.getstate(), model.rng.bit_generator.state
+
+
+class _Phase:
+    """Marks the store while hooks run."""
+
+    def __init__(self, store: Store, frozen: str = "") -> None:
+        self.store, self.frozen = store, frozen
+        # exp() of a very low utility overflows on the way to a chance of exactly 0.
+        self.quiet = np.errstate(over="ignore")
+
+    def __enter__(self) -> None:
+        self.store.busy, self.store.frozen = True, self.frozen
+        self.quiet.__enter__()
+
+    def __exit__(self, *failure: Any) -> None:
+        self.quiet.__exit__(*failure)
+        self.store.busy, self.store.frozen = False, ""

@@ -1,0 +1,135 @@
+"""Where a trait's starting values come from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from abm_bandits.arrays import Array, Floats
+from abm_bandits.errors import InputError, unknown
+from abm_bandits.networks.network import Network
+
+_DISTRIBUTIONS: dict[str, dict[str, float]] = {
+    "normal": {"mean": 0.0, "sd": 1.0},
+    "uniform": {"low": 0.0, "high": 1.0},
+    "lognormal": {"mean": 0.0, "sd": 1.0},
+    "exponential": {"mean": 1.0},
+    "gamma": {"shape": 1.0, "scale": 1.0},
+    "beta": {"a": 1.0, "b": 1.0},
+    "poisson": {"mean": 1.0},
+    "bernoulli": {"p": 0.5},
+}
+
+
+class Draw:
+    """A distribution, such as `Draw("normal", sd=2)`. For a trait, parameters can vary by cluster.
+
+    normal(mean, sd), uniform(low, high), lognormal(mean, sd of the log), exponential(mean),
+    gamma(shape, scale), beta(a, b), poisson(mean), bernoulli(p).
+    """
+
+    def __init__(self, distribution: str, **parameters: Any) -> None:
+        if not isinstance(distribution, str) or distribution not in _DISTRIBUTIONS:
+            raise unknown("distribution", distribution, _DISTRIBUTIONS)
+        defaults = _DISTRIBUTIONS[distribution]
+        for name in parameters.keys() - defaults.keys():
+            raise unknown(f"parameter of the {distribution} distribution", name, defaults)
+        self.distribution = distribution
+        self.parameters = defaults | parameters
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{name}={value!r}" for name, value in self.parameters.items())
+        return f"Draw({self.distribution!r}, {listed})"
+
+    def as_table(self) -> dict[str, Any]:
+        """As a scenario file writes it."""
+        return {"distribution": self.distribution, **self.parameters}
+
+    def sample(self, rng: Generator, size: Any, network: Network | None = None) -> Floats:
+        """With a network, one value for each unit."""
+        given = list(self.parameters.values())
+        if network is not None:
+            given = [p if np.isscalar(p) else unit_values(p, network, rng) for p in given]
+        try:
+            if self.distribution == "bernoulli":
+                return rng.binomial(1, given[0], size).astype(float)
+            return np.asarray(getattr(rng, self.distribution)(*given, size=size), dtype=float)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"cannot draw from {self}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the network's node table."""
+
+    name: str
+
+    def as_table(self) -> dict[str, Any]:
+        return {"column": self.name}
+
+
+def unit_values(source: Any, network: Network, rng: Generator) -> Array:
+    """One value for each unit.
+
+    `source` is a number; a list, whose items go to equal parts of the ordered clusters; a mapping
+    from cluster names; a `Draw`; a `Column`; or a function of the network and a generator. The
+    tables `{distribution = ...}` and `{column = ...}` of a scenario stand for the classes.
+    """
+    if isinstance(source, Mapping) and "distribution" in source:
+        source = Draw(**source)
+    elif isinstance(source, Mapping) and list(source) == ["column"]:
+        source = Column(source["column"])
+    if isinstance(source, Draw):
+        return source.sample(rng, network.units, network)
+    if isinstance(source, Column):
+        return _numbers(_column(source.name, network), (network.units,), network)
+    if callable(source):
+        return _numbers(source(network, rng), (network.units,), network)
+    if isinstance(source, Mapping):
+        source = _by_name(source, network)
+    values = _numbers(source, None, network)
+    if values.ndim == 0:
+        return np.full(network.units, values)
+    if values.ndim > 1 or len(values) == 0:
+        raise InputError(f"expected a number or a list of numbers, not {source!r}")
+    return values[network.cluster.astype(np.int64) * len(values) // network.clusters]
+
+
+def find_column(name: str, network: Network) -> str | None:
+    """The node table's column of this name, in any letter case."""
+    wanted = str(name).casefold()
+    return next((c for c in network.columns if c.casefold().replace(" ", "_") == wanted), None)
+
+
+def _column(name: str, network: Network) -> Array:
+    found = name if name in network.columns else find_column(name, network)
+    if found is None:
+        raise unknown("column of the node table", name, network.columns)
+    return network.columns[found]
+
+
+def _by_name(values: Mapping[Any, Any], network: Network) -> list[Any]:
+    names = [str(name) for name in network.cluster_names.tolist()]
+    given = {str(name): value for name, value in values.items()}
+    for name in sorted(given.keys() - set(names)):
+        raise unknown("cluster", name, names)
+    for name in sorted(set(names) - given.keys()):
+        raise InputError(f"cluster {name!r} has no value")
+    return [given[name] for name in names]
+
+
+def _numbers(source: Any, shape: tuple[int] | None, network: Network) -> Array:
+    try:
+        values = np.asarray(source)
+        values = values if values.dtype.kind in "biuf" else values.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"expected numbers: {error}") from None
+    if shape is not None and values.shape != shape:
+        raise InputError(f"expected {shape[0]} values, one for each unit, not shape {values.shape}")
+    if not np.isfinite(values).all():
+        first = np.argmin(np.isfinite(values))
+        whose = f" for unit {network.ids.tolist()[first]!r}" if shape else ""
+        raise InputError(f"expected a finite number{whose}, not {values.flat[first]}")
+    return values

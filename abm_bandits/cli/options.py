@@ -1,0 +1,50 @@
+"""The arguments that every command with a scenario takes."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from abm_bandits.config.scenario import Scenario
+
+ScenarioName = Annotated[
+    str, Argument(metavar="SCENARIO", help="A shipped name (see 'list') or a TOML file.")
+]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a scenario key, as in world.gamma=0.2."),
+]
+NetworkFile = Annotated[
+    Path | None, Option("--network", metavar="FILE", help="Use your own network.")
+]
+NodesFile = Annotated[
+    Path | None,
+    Option(
+        "--nodes", metavar="FILE", help="A table of the units' coordinates, clusters or traits."
+    ),
+]
+Clusters = Annotated[
+    str | None,
+    Option(metavar="COLUMN_OR_COUNT", help="The column of clusters, or how many to find."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def open_scenario(
+    name: str,
+    assignments: list[str] | None,
+    network: Path | None,
+    nodes: Path | None,
+    clusters: str | None,
+    **study: Any,
+) -> Scenario:
+    """The scenario that these arguments describe. Keys of `study` that are None stay as they are."""
+    from abm_bandits.config.document import parse_assignments
+    from abm_bandits.config.scenario import load_scenario
+
+    grouping = int(clusters) if clusters and clusters.isdecimal() else clusters
+    changes = parse_assignments(assignments or [])
+    return load_scenario(name, changes, network=network, nodes=nodes, clusters=grouping, **study)

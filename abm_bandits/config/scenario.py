@@ -1,0 +1,228 @@
+"""A checked scenario: a world, a network and a study."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from abm_bandits.config.document import Table, changed, find_file, read_file, writable
+from abm_bandits.engine.world import World
+from abm_bandits.errors import InputError, unknown
+from abm_bandits.learners.names import LEARNERS, POLICIES
+from abm_bandits.learners.registry import LearnerSpec
+from abm_bandits.networks.kinds import network_settings
+from abm_bandits.networks.network import Network
+from abm_bandits.settings import Count, Seed, Settings
+from abm_bandits.streams import stream
+from abm_bandits.worlds.kinds import MODELS, world_settings
+from abm_bandits.worlds.model import BanditModel
+
+_TABLES = ("world", "network", "study", "learners")
+
+
+class StudySettings(Settings):
+    days: Annotated[int, Field(ge=1, le=10**9)] = 500
+    runs: Annotated[int, Field(ge=1, le=10**9)] = 1000
+    seed: Seed = 0
+    learners: Annotated[list[Any], Field(min_length=1)] = ["ts-g1", "ts-cm"]
+    redraw_network: bool = False
+    """Whether each run has a network of its own."""
+    curve_points: Count = 1000
+    """Daily results are kept for at most this many days, evenly spaced."""
+
+
+class Scenario:
+    """Made by `load_scenario`. `folder` is where its files and classes are sought."""
+
+    def __init__(self, table: Mapping[str, Any], name: str, folder: Path | None) -> None:
+        self.table, self.name, self.folder = dict(table), name, folder
+        for key, value in table.items():
+            if key not in (*_TABLES, "description"):
+                raise unknown("key", key, [*_TABLES, *_qualified(key)])
+            if key in _TABLES and not isinstance(value, Mapping | Network):
+                raise InputError(f"{key} must be a table, as in [{key}], not {value!r}")
+        self.description = str(table.get("description", ""))
+        self.world_settings = world_settings(table.get("world", {})).with_classes(folder)
+        self.study = StudySettings.parse(table.get("study", {}), "study.")
+        network = table.get("network") or self.world_settings.default_network
+        self.network_settings: Any = network
+        """The checked `[network]` table, or a `Network` that was given whole."""
+        if not isinstance(network, Network):
+            kind = "file" if "source" in network else self.world_settings.default_network["kind"]
+            self.network_settings = network_settings({"kind": kind, **self._located(network)})
+        self.learners = [self.learner(entry) for entry in self.study.learners]
+        self._check_learners()
+
+    def __repr__(self) -> str:
+        return f"<Scenario {self.name!r}: {len(self.learners)} learners, {self.study.runs} runs>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker gets the built world and the classes themselves, so it needs none of the files.
+        self.world()
+        return object.__new__, (type(self),), vars(self)
+
+    def with_settings(self, changes: Mapping[str, Any]) -> "Scenario":
+        """A copy with dotted keys set, as in `{"world.gamma": 0.2}`."""
+        return Scenario(changed(self.table, changes), self.name, self.folder)
+
+    def learner(self, entry: Any) -> LearnerSpec:
+        """A learner, with the options that the `[learners]` tables give its family and label."""
+        if isinstance(entry, LearnerSpec):
+            return entry
+        tables = self.table.get("learners", {})
+        own = dict(_options(tables, entry)) if isinstance(entry, str) else {}
+        spec = LearnerSpec.parse(own.get("use", entry), self.folder)
+        label = entry if own.pop("use", None) else spec.label
+        inherited = {**_options(tables, spec.family), **_options(tables, spec.label)}
+        inherited.pop("use", None)
+        return spec.with_options(label, **(inherited | own))
+
+    def world(self, run: int = 0) -> World:
+        """The built world. It is the same for every run, unless each has its own network."""
+        if run == 0 or not self.study.redraw_network:
+            return self._first_world
+        seed = int(stream(self.network_settings.seed, run, "redraw").integers(2**31))
+        network = self.network_settings.model_copy(update={"seed": seed}).build()
+        return self._build(network)
+
+    def model(self, learner: Any = None, run: int = 0, **keywords: Any) -> BanditModel:
+        """The Mesa model that replays one run of the study. By default, of its first learner."""
+        world, spec = self.world(run), self.learner(learner or self.learners[0])
+        keywords.setdefault("rng", self.study.seed)
+        return MODELS[world.kind](spec, run=run, world=world, **keywords)
+
+    def resolved(self) -> Table:
+        """Every key with its value. Objects that a file cannot hold appear by their names."""
+        network = self.network_settings
+        tables = {label: dict(own) for label, own in self.table.get("learners", {}).items()}
+        for spec in self.learners:
+            if spec.label != spec.name or (spec.options and spec.family not in tables):
+                tables[spec.label] = {"use": spec.name, **spec.options}
+        table = {
+            "description": self.description,
+            "world": _keys(self.world_settings),
+            "network": {"kind": "file", "source": network}
+            if isinstance(network, Network)
+            else _keys(network),
+            "study": dict(self.study) | {"learners": [spec.label for spec in self.learners]},
+            "learners": tables,
+        }
+        return writable(table)
+
+    def to_toml(self) -> str:
+        import tomli_w
+
+        return tomli_w.dumps(self.resolved())
+
+    @cached_property
+    def _first_world(self) -> World:
+        network = self.network_settings
+        if self.study.redraw_network and getattr(network, "kind", "file") in ("file", "listed"):
+            raise InputError("study.redraw_network needs a generated network")
+        return self._build(network if isinstance(network, Network) else network.build())
+
+    def _build(self, network: Network) -> World:
+        world = self.world_settings.build(network)
+        world.problem = dataclasses.replace(world.problem, days=self.study.days)
+        return world
+
+    def _located(self, network: Mapping[str, Any]) -> Table:
+        """The table with its files' paths taken from the scenario's folder."""
+        located = dict(network)
+        for key in ("source", "nodes"):
+            if isinstance(located.get(key), str | PathLike):
+                located[key] = str(((self.folder or Path()) / located[key]).resolve())
+        return located
+
+    def _check_learners(self) -> None:
+        label, times = Counter(spec.label for spec in self.learners).most_common(1)[0]
+        if times > 1:
+            raise InputError(
+                f"the learner {label!r} is listed twice; to compare two settings, give each a "
+                f'table, as in [learners.other] with use = "{label}"'
+            )
+        families = {
+            *POLICIES,
+            *LEARNERS,
+            *(s.family for s in self.learners),
+            *(s.label for s in self.learners),
+        }
+        for name, options in self.table.get("learners", {}).items():
+            if (
+                name not in families
+                and "use" not in _options({name: options}, name)
+                and ":" not in name
+            ):
+                LearnerSpec.parse(name)
+
+
+def _keys(settings: Any) -> Table:
+    return {"kind": settings.kind, **dict(settings)}
+
+
+def _options(tables: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    options = tables.get(name, {})
+    if not isinstance(options, Mapping):
+        raise InputError(f"learners.{name} must be a table of options, not {options!r}")
+    return options
+
+
+def _qualified(key: str) -> list[str]:
+    """Where a bare key belongs, for the suggestion in an error."""
+    homes = [("study", StudySettings), *(("world", model.Settings) for model in MODELS.values())]
+    return [f"{table}.{key}" for table, settings in homes if key in settings.model_fields]
+
+
+def load_scenario(
+    scenario: "str | PathLike[str] | Mapping[str, Any] | Scenario" = "hawker",
+    settings: Mapping[str, Any] | None = None,
+    *,
+    network: Any = None,
+    nodes: Any = None,
+    clusters: str | int | None = None,
+    **keys: Any,
+) -> Scenario:
+    """A scenario from a shipped name, a TOML file or nested tables, with any changes.
+
+    `settings` sets dotted keys, as in `{"world.gamma": 0.2}`. Other keywords are keys of `[study]`
+    or `[world]`, such as `runs=100` or `agent=MyBuyer`. `network` replaces the network by a graph,
+    matrix, frame, file, `Network` or `[network]` table.
+
+    >>> load_scenario("hawker", runs=10, gamma=0.2).resolved()["world"]["gamma"]
+    0.2
+    """
+    if isinstance(scenario, Scenario):
+        table, name, folder = scenario.table, scenario.name, scenario.folder
+    elif isinstance(scenario, Mapping):
+        table, name, folder = dict(scenario), "study", None
+    else:
+        file = find_file(scenario)
+        table, name, folder = read_file(file), file.stem, file.parent
+    changes: Table = {}
+    if network is not None:
+        whole = isinstance(network, Mapping | Network)
+        table = {
+            **table,
+            "network": network if whole else {"kind": "file", "source": _here(network)},
+        }
+    for key, value in (("nodes", _here(nodes)), ("clusters", clusters)):
+        if value is not None:
+            changes[f"network.{key}"] = value
+    for key, value in keys.items():
+        if value is not None:
+            listed = value.split(",") if key == "learners" and isinstance(value, str) else value
+            changes[f"{'study' if key in StudySettings.model_fields else 'world'}.{key}"] = listed
+    changes = {**(settings or {}), **changes}
+    if isinstance(scenario, Scenario) and table is scenario.table and not changes:
+        return scenario
+    return Scenario(changed(table, changes), name, folder)
+
+
+def _here(source: Any) -> Any:
+    """A path given by the caller is taken from the current folder, not the scenario's."""
+    return str(Path(source).resolve()) if isinstance(source, str | PathLike) else source

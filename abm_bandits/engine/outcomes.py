@@ -1,0 +1,103 @@
+"""From what agents answer to what happens. All learners of a run meet the same noise."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from abm_bandits.arrays import Array, Floats, Ints, compiled
+from abm_bandits.learners.batch import Layout
+from abm_bandits.streams import Streams
+
+
+class Outcomes(ABC):
+    legal: tuple[float, float]
+    """The lowest and highest answer that an agent may give."""
+    expects: str
+
+    @abstractmethod
+    def draw(self, answers: Floats, arms: Ints, layout: Layout, streams: Streams) -> Array:
+        """An outcome for each learner and unit."""
+
+    def means(self, answers: Floats, arms: Ints) -> Floats:
+        """The expected outcomes."""
+        return answers
+
+    def first_illegal(self, answers: Floats) -> int:
+        """The flat index of the first answer that is NaN or out of range, or -1."""
+        return _first_outside(answers, *self.legal)
+
+
+class Bernoulli(Outcomes):
+    legal = (0.0, 1.0)
+    expects = "a probability from 0 to 1"
+
+    def draw(self, answers: Floats, arms: Ints, layout: Layout, streams: Streams) -> Array:
+        return streams.uniform(layout.run_start) < answers
+
+
+@dataclass(frozen=True, eq=False)
+class Additive(Outcomes):
+    """The answer plus noise, whose standard deviation is `sd[arm]` whatever its shape."""
+
+    sd: Floats
+    shape: Literal["gaussian", "heavy-tailed", "uniform"] = "gaussian"
+    correlation: float = 0.0
+    """Between two units of one cluster on one day."""
+    freedom: float = 3.0
+    """The degrees of freedom of heavy-tailed noise, which is Student's t."""
+    clip: tuple[float, float] | None = None
+
+    legal = (-1e300, 1e300)
+    expects = "a finite number"
+
+    def draw(self, answers: Floats, arms: Ints, layout: Layout, streams: Streams) -> Array:
+        noise = self._standard(layout.run_start, streams)
+        if self.correlation:
+            shared = self._standard(np.arange(layout.runs + 1) * layout.clusters, streams)
+            noise *= math.sqrt(1 - self.correlation)
+            noise += math.sqrt(self.correlation) * np.repeat(shared, layout.sizes.ravel())
+        outcomes = _add_noise(answers, arms, self.sd, noise)
+        return outcomes if self.clip is None else outcomes.clip(*self.clip)
+
+    def means(self, answers: Floats, arms: Ints) -> Floats:
+        if self.clip is None:
+            return answers
+        from scipy.special import ndtr
+
+        sd = self.sd[arms]
+
+        def excess(level: float) -> Floats:
+            """E max(outcome - level, 0), before clipping."""
+            z = (answers - level) / sd
+            return sd * (z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi))
+
+        return self.clip[0] + excess(self.clip[0]) - excess(self.clip[1])
+
+    def _standard(self, run_start: Ints, streams: Streams) -> Floats:
+        if self.shape == "gaussian":
+            return streams.normal(run_start)
+        if self.shape == "uniform":
+            return (streams.uniform(run_start) - 0.5) * math.sqrt(12)
+        return streams.student(run_start, self.freedom) * math.sqrt(1 - 2 / self.freedom)
+
+
+@compiled
+def _add_noise(answers: Floats, arms: Ints, sd: Floats, noise: Floats) -> Floats:
+    outcomes = np.empty_like(answers)
+    for row in range(len(answers)):
+        for p in range(len(noise)):
+            outcomes[row, p] = answers[row, p] + sd[np.uint16(arms[row, p])] * noise[p]
+    return outcomes
+
+
+@compiled
+def _first_outside(answers: Floats, low: float, high: float) -> int:
+    flat, inside = answers.ravel(), 0
+    for i in range(len(flat)):
+        inside += (flat[i] >= low) & (flat[i] <= high)
+    if inside == len(flat):
+        return -1
+    return int(np.argmin((flat >= low) & (flat <= high)))

@@ -1,0 +1,206 @@
+"""The Mesa model that all the worlds share."""
+
+from __future__ import annotations
+
+import math
+import secrets
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import mesa
+import numpy as np
+from mesa.discrete_space import OrthogonalMooreGrid
+
+from abm_bandits.agents.controllers import DAILY_HOOKS, Controller
+from abm_bandits.agents.population import Population
+from abm_bandits.agents.schema import overrides
+from abm_bandits.agents.store import Store
+from abm_bandits.agents.unit import Unit
+from abm_bandits.arrays import Array, Ints
+from abm_bandits.engine.simulation import DayRecord, Simulation
+from abm_bandits.engine.world import Optimum, World
+from abm_bandits.errors import BehaviorError, InputError
+from abm_bandits.learners.bandit import Bandit
+from abm_bandits.learners.base import checked_arms
+from abm_bandits.learners.batch import Batch
+from abm_bandits.learners.custom import Day
+from abm_bandits.learners.registry import LearnerSpec
+from abm_bandits.limits import require_memory
+from abm_bandits.networks.kinds import as_network
+from abm_bandits.settings import Seed, Settings
+from abm_bandits.streams import stream
+from abm_bandits.usercode import blamed
+from abm_bandits.worlds.settings import WorldSettings
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+MAX_GRID_SIDE = 100
+BYTES_PER_AGENT = 1500
+
+
+class _Replay(Settings):
+    rng: Seed
+    run: Seed
+
+
+class BanditModel(mesa.Model):
+    """One learner in one run of a world. `step()` is one day.
+
+    It equals run `run` of a study whose seed is `rng`. Other keywords are the keys of a
+    scenario's `[world]` table, and `network` is a `[network]` table, a graph or a file.
+    `one_by_one` calls vectorized classes agent by agent too.
+    """
+
+    Settings: ClassVar[type[WorldSettings]]
+    default_learner: ClassVar[str] = "ts-cm"
+
+    def __init__(
+        self,
+        learner: Any = None,
+        *,
+        rng: Any = None,
+        run: int = 0,
+        network: Any = None,
+        world: World | None = None,
+        one_by_one: bool = False,
+        model_reporters: Mapping[str, Any] | None = None,
+        agent_reporters: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> None:
+        if rng is None or isinstance(rng, np.random.Generator):
+            rng = secrets.randbits(32) if rng is None else rng.integers(2**32)
+        replay = _Replay.parse({"rng": rng, "run": run})
+        super().__init__(rng=replay.rng)
+        self.seed, self.run = replay.rng, replay.run
+        # Mesa's own seeding differs between its versions, and knows nothing of runs.
+        self.rng = np.random.default_rng(stream(self.seed, self.run, "agents").integers(2**63))
+        self.random.seed(int(self.rng.integers(2**63)))
+
+        if world is None:
+            checked = self.Settings.parse(settings)
+            world = checked.build(
+                as_network(checked.default_network if network is None else network)
+            )
+        elif settings or network is not None:
+            raise InputError("give either a built world, or a network and settings")
+        self.world, self.network = world, world.network
+        spec = LearnerSpec.parse(learner or self.default_learner)
+
+        with blamed(lambda: f"run {self.run}, before day 1"):
+            self._populate()
+        setting = world.setting(self.seed, [self.run])
+        population = Population(
+            world.census, setting, self.store, self.seed, [self.run], self.units, one_by_one
+        )
+        self.simulation = Simulation(world, [spec], self.seed, [self.run], population)
+        self.learner = self.controller.learner = Bandit(spec, self.simulation.learners[0])
+        if overrides(world.controller, Controller, *DAILY_HOOKS):
+            asked = _Asked(self.controller)
+            self.simulation.players, self.simulation.last_word = [asked], asked.end_of_day
+
+        self.today: DayRecord | None = None
+        """The latest day, with the arrays of its one learner in row 0."""
+        self.reward = self.total_reward = 0.0
+        self.regret = dict.fromkeys(world.benchmarks, 0.0)
+        """Cumulative pseudo-regret against each benchmark."""
+        self._places: tuple[int, Ints] = (0, np.full(self.network.units, -1))
+        reporters: dict[str, Any] = {"day": "day", world.reward_name: "reward"}
+        reporters[f"total_{world.reward_name}"] = "total_reward"
+        reporters |= {f"regret_{name}": [self.regret_against, [name]] for name in self.regret}
+        if world.census.overriding("measure"):
+            reporters["measures"] = "measures"
+        self.datacollector = mesa.DataCollector(
+            reporters | dict(model_reporters or {}), dict(agent_reporters or {})
+        )
+        self.datacollector.collect(self)
+
+    def step(self) -> None:
+        today = self.today = self.simulation.step()
+        self.reward, expected = today.reward.item(), today.expected.item()
+        self.total_reward += self.reward
+        for row, name in enumerate(self.regret):
+            self.regret[name] += today.best.item(row) - expected
+        self.learner.day = self.day
+        self.datacollector.collect(self)
+
+    @property
+    def day(self) -> int:
+        """How many days have passed."""
+        return self.simulation.day
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """The latest day's mean of each quantity that the agents' `measure` hook records."""
+        return {n: v.item() for n, v in self.today.measures.items()} if self.today else {}
+
+    @property
+    def optima(self) -> dict[str, Optimum]:
+        """The assignment of each benchmark."""
+        return self.simulation.benchmarks.optima[0]
+
+    @cached_property
+    def graph(self) -> nx.Graph:
+        """The network as a networkx graph, whose nodes are the units' ids."""
+        return self.network.graph()
+
+    def regret_against(self, benchmark: str) -> float:
+        return self.regret[benchmark]
+
+    def latest_of(self, unit: int, what: str) -> Any:
+        """A unit's "arm", "mean" or "outcome" on the latest day, or None if it was absent."""
+        if self.today is None:
+            return None
+        if self._places[0] != self.day:
+            places = np.full(self.network.units, -1)
+            places[self.today.batch.unit] = np.arange(len(self.today.batch))
+            self._places = (self.day, places)
+        place = self._places[1].item(unit)
+        return None if place < 0 else getattr(self.today, f"{what}s").item(place)
+
+    def enrol(self, agent: Unit) -> tuple[int, Any]:
+        """The unit number and grid cell of the agent that is being built."""
+        if len(self.units) == self.network.units:
+            raise InputError("every unit of the network already has its agent")
+        self.units.append(agent)
+        return len(self.units) - 1, next(self._cells)
+
+    def _populate(self) -> None:
+        census, units = self.world.census, self.network.units
+        require_memory(BYTES_PER_AGENT * units, f"a model of {units:,} agents")
+        self.store = Store(census.columns, learners=1, runs=1)
+        side = min(math.isqrt(units - 1) + 1, MAX_GRID_SIDE)
+        self.grid = OrthogonalMooreGrid((side, side), random=self.random)
+        places = self.network.positions - self.network.positions.min(axis=0)
+        x, y = np.minimum(places * side / (places.max() or 1), side - 1).astype(int).T
+        cells = [self.grid[column, row] for column in range(side) for row in range(side)]
+        self._cells = map(cells.__getitem__, (x * side + y).tolist())
+        self.units: list[Any] = []
+        """The buyers or neighborhoods, in the order of the network's units."""
+        for number, kind in enumerate(census.kind.tolist(), start=1):
+            census.classes[kind](self)
+            if len(self.units) != number:
+                name = census.classes[kind].__name__
+                raise BehaviorError(f"{name}.__init__ must call super().__init__(model)")
+        del self._cells
+        self.controller = self.world.controller(self)
+        # Mesa 3.3 would otherwise keep every model alive, in a table of id counters.
+        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+
+
+class _Asked:
+    """Routes the engine's calls through a seller's or the police's own hooks."""
+
+    def __init__(self, controller: Controller) -> None:
+        self.controller = controller
+
+    def choose(self, batch: Batch) -> Ints:
+        answer, arms = self.controller.decide(Day(batch)), self.controller.learner.problem.arms
+        return checked_arms(answer, len(batch), arms, self.controller)
+
+    def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
+        self.controller.learn(Day(batch), arms.astype(np.int64), outcomes.copy())
+
+    def end_of_day(self, batch: Batch) -> None:
+        self.controller.end_of_day(Day(batch))
