@@ -1,0 +1,26 @@
+"""Ready-made behaviours, written on the public interface alone.
+
+A scenario names one as "abm_bandits.behaviors:Name".
+"""
+
+from abm_bandits.behaviors.arrivals import PoissonArrivals, RandomArrivals, RoundsArrivals
+from abm_bandits.behaviors.buyers import (
+    EnviousBuyer,
+    ReferencePriceBuyer,
+    ValuationBuyer,
+    WordOfMouthBuyer,
+)
+from abm_bandits.behaviors.neighborhoods import ThresholdNeighborhood
+from abm_bandits.behaviors.sellers import ProfitSeller
+
+__all__ = [
+    "EnviousBuyer",
+    "PoissonArrivals",
+    "ProfitSeller",
+    "RandomArrivals",
+    "ReferencePriceBuyer",
+    "RoundsArrivals",
+    "ThresholdNeighborhood",
+    "ValuationBuyer",
+    "WordOfMouthBuyer",
+]

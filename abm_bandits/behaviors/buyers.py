@@ -1,0 +1,79 @@
+"""Buyers who go past thesis eq. 4.6."""
+
+from typing import Any
+
+import numpy as np
+
+from abm_bandits.agents.buyer import Buyer
+from abm_bandits.agents.exposure import Exposure
+from abm_bandits.agents.sources import Draw
+from abm_bandits.agents.traits import Trait
+
+
+class EnviousBuyer(Buyer, vectorized=True):
+    """Resents paying more than a neighbour, and does not mind paying less."""
+
+    def unfairness(self, offer: Exposure) -> Any:
+        return offer.neighbor_mean(lambda me, other: np.maximum(me.price - other.price, 0) ** 2)
+
+
+class ReferencePriceBuyer(Buyer, vectorized=True):
+    """Judges a price against those it was offered before. A rise hurts more than a cut pleases."""
+
+    reference_price = Trait(0.0)
+    """An exponential average of past offers, or 0 before the first."""
+    memory = Trait(0.8)
+    """The weight that the reference price keeps at each new offer."""
+    loss_weight = Trait(0.5)
+    """Log-odds lost for each unit of price above the reference."""
+    gain_weight = Trait(0.2)
+    """Log-odds gained for each unit of price below it."""
+
+    def utility(self, offer: Exposure) -> Any:
+        saving = self._expected_price(offer) - offer.price
+        weight = np.where(saving > 0, self.gain_weight, self.loss_weight)
+        return super().utility(offer) + weight * saving
+
+    def remember(self, offer: Exposure, bought: Any) -> None:
+        kept = self.memory * self._expected_price(offer)
+        self.reference_price = kept + (1 - self.memory) * offer.price
+
+    def _expected_price(self, offer: Exposure) -> Any:
+        return np.where(self.reference_price > 0, self.reference_price, offer.price)
+
+
+class WordOfMouthBuyer(Buyer, vectorized=True):
+    """Is keener after its neighbours have bought, whether or not it was there to see it."""
+
+    buzz = Trait(0.0)
+    """An exponential average, over days, of the share of its neighbours who bought."""
+    memory = Trait(0.8)
+    """The weight that buzz keeps overnight."""
+    influence = Trait(3.0)
+    """Log-odds gained if every neighbour bought every day."""
+
+    def utility(self, offer: Exposure) -> Any:
+        return super().utility(offer) + self.influence * self.buzz
+
+    def end_of_day(self, day: Exposure) -> None:
+        heard = day.neighbor_mean(lambda me, other: other.bought)
+        self.buzz = self.memory * self.buzz + (1 - self.memory) * heard
+
+    def measure(self, offer: Exposure, bought: Any) -> dict[str, Any]:
+        return {"buzz": self.buzz}
+
+
+class ValuationBuyer(Buyer, vectorized=True):
+    """Buys just when the price is at most its fixed valuation (thesis Remark 4.1).
+
+    Unfairness takes `gamma` times V off the valuation; the remark itself has `gamma = 0`.
+    """
+
+    valuation = Trait(Draw("uniform", low=4.0, high=24.0))
+
+    def utility(self, offer: Exposure) -> Any:
+        """The surplus, in money."""
+        return self.valuation - offer.price - self.gamma * self.unfairness(offer)
+
+    def purchase_probability(self, offer: Exposure) -> Any:
+        return 1.0 * (self.utility(offer) >= 0)
