@@ -1,0 +1,49 @@
+"""The command `run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from abm_bandits.cli import options
+
+
+def run(
+    scenario: options.ScenarioName,
+    learners: Annotated[
+        str | None, Option(metavar="A,B", help="The learners to compare (see 'list').")
+    ] = None,
+    runs: Annotated[int | None, Option(metavar="N", help="How many runs.")] = None,
+    days: Annotated[int | None, Option(metavar="T", help="How many days in each run.")] = None,
+    seed: Annotated[int | None, Option(metavar="S", help="The seed of the study.")] = None,
+    workers: Annotated[
+        int | None, Option(metavar="W", help="How many processes. By default, every core.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Where results go. By default, results/SCENARIO."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+    ] = None,
+    export: Annotated[
+        bool, Option("--export", help="Also write PDF figures and LaTeX tables to DIR/export.")
+    ] = False,
+    assignments: options.Set = None,
+    network: options.NetworkFile = None,
+    nodes: options.NodesFile = None,
+    clusters: options.Clusters = None,
+) -> None:
+    """Compare learners over many runs, and write tables and a report."""
+    from abm_bandits.studies.runner import run_study
+    from abm_bandits.studies.store import free_folder
+
+    keys = {"learners": learners, "runs": runs, "days": days, "seed": seed}
+    study = options.open_scenario(scenario, assignments, network, nodes, clusters, **keys)
+    folder = out or free_folder(Path("results", study.name), study)
+    results = run_study(study, out=folder, workers=workers, progress=True, scheduler=scheduler)
+    print(results, end="\n\n")
+    if export:
+        results.export(folder / "export", replace=True)
+        print(f"PDF figures and LaTeX tables: {(folder / 'export').resolve()}")
+    print(f"Report: {(folder / 'report.html').resolve()}")

@@ -1,0 +1,53 @@
+"""What a study's tables need beside them to be read without its scenario."""
+
+from dataclasses import dataclass
+
+from abm_bandits.config.scenario import Scenario
+from abm_bandits.engine.world import Optimum
+from abm_bandits.worlds.kinds import open_run
+
+
+@dataclass(frozen=True)
+class About:
+    name: str
+    description: str
+    kind: str
+    seed: int
+    runs: int
+    days: int
+    settling_days: int
+    """The last days, in which a cluster's commonest arm is the one that it settled on."""
+    units: int
+    links: int
+    clusters: int
+    learners: list[str]
+    arm_names: list[str]
+    reward_name: str
+    proven: dict[str, bool]
+    """For each benchmark, whether no better assignment of its kind can exist."""
+    no_regret_reason: str | None
+    same_world: bool
+    """False where each run has its own network or true means."""
+    scenario: str
+    """Every key, as TOML."""
+
+    @property
+    def benchmarks(self) -> list[str]:
+        return list(self.proven)
+
+    @property
+    def arm_word(self) -> str:
+        return "price" if self.kind == "hawker" else "arm"
+
+    @property
+    def cluster_word(self) -> str:
+        return "location" if self.kind == "hawker" else "cluster"
+
+
+def first_optima(scenario: Scenario) -> dict[str, Optimum]:
+    """The benchmarks of run 0, or none where regret is off."""
+    world = scenario.world()
+    if not world.benchmarks:
+        return {}
+    found = world.known_optima
+    return found or open_run(world, "uniform", scenario.study.seed, 0).benchmarks.optima[0]

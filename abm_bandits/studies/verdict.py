@@ -1,0 +1,178 @@
+"""A study's outcome in words."""
+
+import numpy as np
+import pandas as pd
+
+from abm_bandits.errors import unknown
+from abm_bandits.studies.about import About
+from abm_bandits.studies.tabulation import spread
+from abm_bandits.viz.wording import aligned, counted, listed, number, percent, printable
+
+MOST_NAMED = 12
+"""With more clusters than this, the verdict counts them instead of naming them."""
+
+
+def compare(about: About, runs: pd.DataFrame) -> pd.DataFrame:
+    """Learners meet the same arrivals and noise in a run, so their gaps are taken run by run."""
+    from scipy.special import stdtrit
+
+    reward = runs["reward"].to_numpy().reshape(len(about.learners), -1, about.runs)[:, 0]
+    order = np.argsort(-reward.mean(axis=1), kind="stable")
+    gaps = reward[order[0]] - reward[order]
+    gaps[np.abs(gaps) <= 1e-12 * np.abs(reward[order])] = 0
+    gap, _, error = spread(gaps)
+    reach = stdtrit(max(about.runs - 1, 1), 0.975) * error
+    return pd.DataFrame(
+        {
+            "learner": [about.learners[i] for i in order],
+            "reward_mean": reward.mean(axis=1)[order],
+            "gap_mean": gap,
+            "gap_se": error,
+            "gap_low": gap - reach,
+            "gap_high": gap + reach,
+            "runs_behind": (gaps > 0).sum(axis=1),
+            "runs_ahead": (gaps < 0).sum(axis=1),
+        }
+    )
+
+
+def commonest(about: About, settled: pd.DataFrame, learner: str) -> pd.DataFrame:
+    """For each cluster, the row of the arm that it most often settled on. Arm -1 is none."""
+    if learner not in about.learners:
+        raise unknown("learner", learner, about.learners)
+    arms = len(about.arm_names)
+    first = about.learners.index(learner) * about.clusters * arms
+    own = settled.iloc[first : first + about.clusters * arms]
+    top = own["runs"].to_numpy().reshape(-1, arms).argmax(axis=1)
+    rows = own.iloc[np.arange(about.clusters) * arms + top]
+    return rows.assign(arm=np.where(rows["runs"] > 0, top, -1))
+
+
+def sentences(
+    about: About, comparison: pd.DataFrame, summary: pd.DataFrame, settled: pd.DataFrame
+) -> list[str]:
+    """The verdict. The first sentence can stand alone."""
+    found = _earnings(about, comparison)
+    found += _choices(about, settled, comparison["learner"][0])
+    return [printable(sentence) for sentence in found + caveats(about, summary)]
+
+
+def _earnings(about: About, comparison: pd.DataFrame) -> list[str]:
+    leader, *others = comparison.itertuples()
+    each = "in its one run" if about.runs == 1 else "a run"
+    amount = f"{number(leader.reward_mean)} {each} of {counted(about.days, 'day')}"
+    if not others:
+        return [
+            f"The {about.reward_name} of {leader.learner} was {amount}.",
+            "No other learner ran, so there is nothing to compare it with.",
+        ]
+    tied = [o for o in others if o.runs_behind == o.runs_ahead == 0]
+    rest = [o for o in others if o.runs_behind or o.runs_ahead]
+    close = [o for o in rest if o.gap_low <= 0]
+    names = listed(row.learner for row in (leader, *tied))
+    if not rest:
+        return [f"{names} tied in every run, with a {about.reward_name} of {amount}."]
+    caution = " but not clearly" if close else ""
+    found = [f"{names} earned the most {about.reward_name}{caution}: {amount}."]
+    if tied:
+        found.append("They tied in every run.")
+    second = rest[0]
+    lead = f"{number(second.gap_mean)}{_relative(about, second)} more than {second.learner}"
+    if about.runs == 1:
+        return [*found, f"That is {lead}. One run cannot tell skill from luck: run more."]
+    found.append(
+        f"That is {lead} (95% interval {number(second.gap_low)} to {number(second.gap_high)}, "
+        f"paired over runs), which it beat in {second.runs_behind:,} of {about.runs:,} runs."
+    )
+    if close:
+        found.append(
+            f"Its lead over {listed(o.learner for o in close)} could be chance; "
+            "more runs would narrow the interval."
+        )
+    elif len(rest) > 1:
+        found.append("Its lead over every other learner is clear at that level too.")
+    if len(rest) > 1:
+        last = rest[-1]
+        found.append(f"{last.learner} earned the least, {number(last.gap_mean)} behind.")
+    return found
+
+
+def _relative(about: About, row: "pd.Series") -> str:
+    """Only money has a natural zero, so only its gaps are given as shares."""
+    if about.kind != "hawker" or row.reward_mean <= 0 or row.gap_mean <= 0:
+        return ""
+    return f" ({percent(row.gap_mean / row.reward_mean)})"
+
+
+def _choices(about: About, settled: pd.DataFrame, learner: str) -> list[str]:
+    if not about.same_world:
+        return [f"Each run has a world of its own, so no one {about.arm_word} is best in all."]
+    rows, place = commonest(about, settled, learner), about.cluster_word
+    seen, parts = rows[rows["arm"] >= 0], []
+    if seen.empty:
+        return []
+    groups = sorted(seen.groupby("arm"), key=lambda group: -len(group[1]))
+    for _, group in groups[:6]:
+        name = group["arm_name"].iloc[0]
+        if about.clusters == 1:
+            where = ""
+        elif len(group) == about.clusters:
+            where = f" in every {place}"
+        elif about.clusters <= MOST_NAMED:
+            where = f" in {place}{'s' * (len(group) > 1)} {listed(group['cluster'])}"
+        else:
+            where = f" in {counted(len(group), place)}"
+        parts.append(f"{'price ' * (about.kind == 'hawker')}{name}{where}")
+    if len(groups) > 6:
+        parts.append(f"{counted(len(groups) - 6, f'other {about.arm_word}')} elsewhere")
+    text = f"{learner} settled on {'; '.join(parts)}"
+    if about.runs > 1:
+        low, high = percent(seen["share"].min()), percent(seen["share"].max())
+        text += f" (in {low if low == high else f'{low} to {high}'} of runs)"
+    found = [f"{text}."]
+    if len(seen) < len(rows):
+        found.append(f"Nobody came to {counted(len(rows) - len(seen), place)} in the last days.")
+    if "best" in seen:
+        known = "" if about.proven.get("c1", True) else " found"
+        best, right = f"the best {about.arm_word}{known}", int(seen["best"].sum())
+        if about.clusters == 1:
+            found.append(f"That is {best}." if right else f"That is not {best}.")
+        else:
+            found.append(f"That is {best} for {right:,} of the {counted(len(rows), place)}.")
+    return found
+
+
+def caveats(about: About, summary: pd.DataFrame) -> list[str]:
+    """What a reader must know before trusting a figure of regret."""
+    if about.no_regret_reason:
+        return [f"Learners are compared on {about.reward_name} alone: {about.no_regret_reason}."]
+    found = []
+    for name, proven in about.proven.items():
+        if not proven:
+            found.append(
+                f"The {name} benchmark is the best that a search found and is not proven, "
+                f"so {name} regret may be too low."
+            )
+    below = summary[summary["regret_mean"] < -1e-9 * summary["reward_mean"].abs()]
+    if len(below):
+        found.append(
+            f"Negative regret means that a learner beat the {listed(below['benchmark'].unique())} "
+            f"benchmark, by varying the {about.arm_word} more finely than it may."
+        )
+    return found
+
+
+def with_error(mean: float, error: float) -> str:
+    return f"{number(mean)} ± {number(error)}" if np.isfinite(error) else number(mean)
+
+
+def compact_table(about: About, summary: pd.DataFrame) -> str:
+    """A line for each learner, best first, for the terminal."""
+    rows = [["learner", about.reward_name, *(f"{name} regret" for name in about.benchmarks)]]
+    ranked = summary.sort_values("reward_mean", ascending=False, kind="stable")
+    for label, own in ranked.groupby("learner", sort=False):
+        reward = with_error(own["reward_mean"].iloc[0], own["reward_se"].iloc[0])
+        regrets = map(with_error, own["regret_mean"], own["regret_se"]) if about.benchmarks else ()
+        rows.append([label, reward, *regrets])
+    note = f"\nMeans over {about.runs:,} runs ± standard errors." if about.runs > 1 else ""
+    return aligned(rows) + note
