@@ -1,0 +1,152 @@
+"""Before a study starts: does it work, does it fit, and how should its runs be shared out?"""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from abm_bandits.config.scenario import Scenario
+from abm_bandits.engine.simulation import Simulation
+from abm_bandits.errors import InputError
+from abm_bandits.limits import require_memory
+from abm_bandits.studies import blocks
+from abm_bandits.worlds.checking import check_world
+from abm_bandits.worlds.kinds import open_run
+
+PROCESS_BYTES = 300e6
+"""Python, the libraries and the compiled code."""
+ROW_BYTES = 300
+"""A row of the table of runs, with the copies that are made on the way to it."""
+WORKER_SECONDS = 1.5
+"""A worker takes about this long to start, so less work than this does not call for another."""
+SHORTEST_TASK, LONGEST_TASK = 0.25, 30.0
+"""Seconds. A shorter task is mostly storing, and a longer one is much to lose in a crash."""
+
+
+class Task(NamedTuple):
+    job: int
+    runs: range
+
+
+@dataclass
+class Job:
+    """A study that has passed its checks. A block of n runs takes about `fixed + n * each` s."""
+
+    scenario: Scenario
+    size: int
+    """The most runs in a block."""
+    fixed: float
+    each: float
+    memory: float
+    """The bytes that a process needs for it."""
+
+
+def require_room(scenarios: Sequence[Scenario], size: int | None = None) -> None:
+    """Refuse studies that cannot fit even in one process."""
+    for scenario in scenarios:
+        study = scenario.study
+        what = f"{study.runs:,} runs of {study.days:,} days"
+        require_memory(_row_bytes(scenario), f"the results of {what}")
+        require_memory(_row_bytes(scenario) + _block_bytes(scenario, size or 1), what)
+
+
+def prepare(scenario: Scenario, size: int | None = None) -> Job:
+    """Play a few days here. Mistakes show at once, and workers inherit optima and compiled code."""
+    world, runs = scenario.world(), scenario.study.runs
+    check_world(world)
+    most = min(size or blocks.block_size(scenario), runs)
+    fixed, each = 0.0, _seconds(scenario, 1)
+    if world.needs_agents or scenario.study.redraw_network:
+        most = size or min(math.ceil(SHORTEST_TASK / each), 100)
+    elif most > 1:
+        one, sample = each, min(most, 32)
+        several = _seconds(scenario, sample)
+        each = max((several - one) / (sample - 1), several / sample / 20)
+        fixed = max(one - each, 0.0)
+        most = size or min(most, math.ceil(max(LONGEST_TASK, 4 * fixed) / each))
+    return Job(scenario, most, fixed, each, _block_bytes(scenario, most))
+
+
+def count_workers(jobs: Sequence[Job], missing: Sequence[Task], most: int | None) -> int:
+    """How many processes have enough to do, and fit in memory together."""
+    workers = max(1, int(_work(jobs, missing) / WORKER_SECONDS + 0.5))
+    if workers > 1:
+        if most is None:
+            from joblib import cpu_count  # It knows the limits of containers and batch queues.
+
+            most = cpu_count()
+        workers = min(workers, most, sum(len(task.runs) for task in missing))
+    rows = max(_row_bytes(job.scenario) for job in jobs)
+    while workers > 1 and not _fits(rows + workers * max(job.memory for job in jobs)):
+        workers -= 1
+    return workers
+
+
+def split(jobs: Sequence[Job], missing: Sequence[Task], workers: int) -> list[Task]:
+    """Blocks that shrink towards the end, so that the workers finish together."""
+    left = total = _work(jobs, missing)
+    tasks = []
+    for index, runs in missing:
+        job = jobs[index]
+        # Halving a block that is mostly overhead would only double the work.
+        least = min(job.fixed, total / workers)
+        while runs:
+            size = job.size
+            if workers > 1:
+                size = min(size, math.ceil(max(left / (2 * workers), least) / job.each))
+            taken, runs = runs[: max(size, 1)], runs[max(size, 1) :]
+            tasks.append(Task(index, taken))
+            left -= _work(jobs, tasks[-1:])
+    return tasks
+
+
+def stored_bytes(scenario: Scenario) -> float:
+    """What one run adds to the disk."""
+    world = scenario.world()
+    curves = 4 * len(blocks.curve_days(scenario)) + 9
+    return len(scenario.learners) * (curves * (1 + len(world.benchmarks)) + 8 * world.arms)
+
+
+def _work(jobs: Sequence[Job], tasks: Sequence[Task]) -> float:
+    return sum(len(runs) * (jobs[j].each + jobs[j].fixed / jobs[j].size) for j, runs in tasks)
+
+
+def _seconds(scenario: Scenario, runs: int) -> float:
+    """The time for a block, judged from its first days."""
+    world, seed, days = scenario.world(), scenario.study.seed, scenario.study.days
+    if world.needs_agents:
+        simulations = (open_run(world, spec, seed, 0) for spec in scenario.learners)
+        return days * sum(_day_seconds(simulation, days) for simulation in simulations)
+    return days * _day_seconds(Simulation(world, scenario.learners, seed, range(runs)), days)
+
+
+def _day_seconds(simulation: Simulation, days: int) -> float:
+    times = []
+    for _ in range(min(days, 3)):  # The first may compile, and the second too.
+        start = time.perf_counter()
+        simulation.step()
+        times.append(time.perf_counter() - start)
+    return max(min(times), 1e-6)
+
+
+def _row_bytes(scenario: Scenario) -> float:
+    return scenario.study.runs * len(scenario.learners) * 2 * ROW_BYTES
+
+
+def _block_bytes(scenario: Scenario, runs: int) -> float:
+    world = scenario.world()
+    network, together = world.network, min(runs, scenario.study.runs)
+    if world.needs_agents or scenario.study.redraw_network:
+        together = 1
+    unit = 80 + 8 * len(world.census.columns) + 1000 * world.needs_agents
+    built = network.units * unit + 16 * len(network.neighbor)
+    return PROCESS_BYTES + built + together * blocks.bytes_per_run(scenario)
+
+
+def _fits(needed: float) -> bool:
+    try:
+        require_memory(needed, "")
+    except InputError:
+        return False
+    return True

@@ -1,0 +1,127 @@
+"""Running blocks on this machine's cores.
+
+The calling process is itself a worker, so no time is lost while the others import. Each takes the
+next free task by creating a file for it, and writes its block beside that. Nothing passes through
+a pipe, where a busy parent would keep the others waiting. If a worker fails or dies, the parent
+runs its task again, so that an error in a user's class is raised where it can be debugged.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+
+from abm_bandits.config.scenario import Scenario
+from abm_bandits.errors import InputError
+from abm_bandits.studies.blocks import run_block
+from abm_bandits.studies.planning import Task
+from abm_bandits.studies.shelf import write_block
+from abm_bandits.studies.shipping import pack, users_modules
+
+# A new interpreter, which never imports the user's script. Ctrl-C is the parent's to handle.
+_WORKER = (
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    "from abm_bandits.studies.pool import serve; serve(*sys.argv[1:])"
+)
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def run_locally(
+    scenarios: Sequence[Scenario], tasks: Sequence[Task], scratch: Path, workers: int
+) -> Generator[tuple[Task, Path], None, None]:
+    """Each task with its block's file, as they complete."""
+
+    def run_here(number: int) -> tuple[Task, Path]:
+        task, file = tasks[number], scratch / f"{number}.npz"
+        write_block(run_block(scenarios[task.job], task.runs), file)
+        return task, file
+
+    def collect() -> Iterator[tuple[Task, Path]]:
+        ended = [str(index) for index, other in enumerate(others) if other.poll() is not None]
+        for number in list(elsewhere):
+            if (scratch / f"{number}.npz").exists():
+                elsewhere.remove(number)
+                yield tasks[number], scratch / f"{number}.npz"
+            elif len(ended) == len(others) or (scratch / f"{number}.claim").read_text() in ended:
+                elsewhere.remove(number)
+                yield run_here(number)
+
+    with ExitStack() as stack:
+        others = _start(scenarios, tasks, scratch, min(workers, len(tasks)) - 1, stack)
+        elsewhere: list[int] = []
+        for number in range(len(tasks)):
+            if others and not _claim(scratch, number, "parent"):
+                elsewhere.append(number)
+                continue
+            yield from collect()
+            yield run_here(number)
+        while elsewhere:
+            time.sleep(0.005)
+            yield from collect()
+
+
+def serve(folder: str, name: str, parent: str) -> None:
+    """A worker's life."""
+    threading.Thread(target=_exit_with, args=(int(parent),), daemon=True).start()
+    scratch, job = Path(folder), None
+    with suppress(Exception):
+        for number, task in enumerate(pickle.loads((scratch / "tasks").read_bytes())):
+            if _claim(scratch, number, name):
+                if task.job != job:
+                    job = task.job
+                    scenario = pickle.loads((scratch / f"{job}.scenario").read_bytes())
+                write_block(run_block(scenario, task.runs), scratch / f"{number}.npz")
+
+
+def _start(
+    scenarios: Sequence[Scenario],
+    tasks: Sequence[Task],
+    scratch: Path,
+    count: int,
+    stack: ExitStack,
+) -> list[subprocess.Popen[bytes]]:
+    if count < 1:
+        return []
+    modules = users_modules()
+    try:
+        for job in {task.job for task in tasks}:
+            (scratch / f"{job}.scenario").write_bytes(pack(scenarios[job], modules))
+    except InputError as error:
+        warnings.warn(f"running on one core, since {error}", stacklevel=1)
+        return []
+    (scratch / "tasks").write_bytes(pickle.dumps(tasks))
+    paths = os.pathsep.join(str(Path(entry).resolve()) for entry in sys.path)
+    environment = dict.fromkeys(_THREADS, "1") | dict(os.environ) | {"PYTHONPATH": paths}
+    others = []
+    for index in range(count):
+        arguments = [str(scratch.resolve()), str(index), str(os.getpid())]
+        command = [sys.executable, "-P", "-c", _WORKER, *arguments]
+        others.append(subprocess.Popen(command, stdin=subprocess.DEVNULL, env=environment))
+        stack.callback(others[-1].wait)
+        stack.callback(others[-1].kill)
+    return others
+
+
+def _claim(scratch: Path, number: int, name: str) -> bool:
+    try:
+        with (scratch / f"{number}.claim").open("x") as file:
+            file.write(name)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _exit_with(pid: int) -> None:
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
+    os._exit(1)
