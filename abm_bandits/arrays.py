@@ -16,21 +16,22 @@ ARM = np.int16
 MAX_ARMS = 10_000
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_HELPER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def compiled(function: _F) -> _F:
     """Compile with Numba, cached on disk. Division by zero follows NumPy."""
-    return numba.njit(cache=True, error_model="numpy")(function)
+    return numba.njit(cache=True, error_model="numpy", _nrt=True, no_cfunc_wrapper=True)(function)
 
 
 def inlined(function: _F) -> _F:
-    """Like `compiled`, for a small helper in a hot loop, where a call would cost more than it."""
-    return numba.njit(cache=True, error_model="numpy", inline="always")(function)
+    """For a helper in a hot loop. It cannot allocate, and so need not count references."""
+    return numba.njit(error_model="numpy", forceinline=True, **_HELPER)(function)
 
 
 def summing(function: _F) -> _F:
-    """Like `compiled`, but sums may be vectorized. Their order depends on their length alone."""
-    return numba.njit(cache=True, error_model="numpy", fastmath={"reassoc"})(function)
+    """For a helper whose sums may be vectorized. Their order depends on their length alone."""
+    return numba.njit(error_model="numpy", fastmath={"reassoc"}, **_HELPER)(function)
 
 
 def offsets(sizes: Array) -> Ints:

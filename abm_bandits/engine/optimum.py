@@ -35,8 +35,7 @@ def uniform_rewards(appraise: Appraise, network: Network, arm: int) -> Floats:
 
 def search(appraise: Appraise, network: Network, arms: int, effort: int) -> dict[str, Optimum]:
     """The `g1` and `c1` optima. An exact search may ask about `effort` units."""
-    crossing = network.cluster[network.owner] != network.cluster[network.neighbor]
-    on_border = np.bincount(network.owner[crossing], minlength=network.units) > 0
+    on_border = network.on_border
     whole, inner = np.empty((2, network.clusters, arms))
     for arm in range(arms):
         rewards = uniform_rewards(appraise, network, arm)
@@ -53,7 +52,7 @@ def search(appraise: Appraise, network: Network, arms: int, effort: int) -> dict
     if exact is not None:
         return {"g1": optimum(single, True), "c1": optimum(exact, True)}
     best_single = optimum(single, True)
-    touched = _touched_by_cluster(network, crossing)
+    touched = _touched_by_cluster(network)
     found = optimum(_climb(appraise, network, inner, touched, whole.argmax(axis=1)), False)
     if found.mean < best_single.mean or network.clusters <= 1000:
         other = optimum(_climb(appraise, network, inner, touched, single.copy()), False)
@@ -82,8 +81,9 @@ def _solve(
     groups: dict[Clusters, list[int]] = defaultdict(list)
     for unit in border.tolist():
         linked = network.neighbor[network.start[unit] : network.start[unit + 1]]
-        groups[tuple(np.unique(network.cluster[[unit, *linked]]).tolist())].append(unit)
-        effort -= arms ** len(np.unique(network.cluster[[unit, *linked]])) * (len(linked) + 1)
+        clusters = tuple(np.unique(network.cluster[[unit, *linked]]).tolist())
+        groups[clusters].append(unit)
+        effort -= arms ** len(clusters) * (len(linked) + 1)
     order = _elimination_order(list(groups), arms) if effort >= 0 else None
     if order is None:
         return None
@@ -138,10 +138,10 @@ def _eliminate(tables: list[tuple[Clusters, Floats]], order: list[int], choice: 
     return choice
 
 
-def _touched_by_cluster(network: Network, crossing: Ints) -> list[Ints]:
+def _touched_by_cluster(network: Network) -> list[Ints]:
     """For each cluster, the border units whose mean its arm can change."""
-    owner = network.owner[crossing].astype(np.int64)
-    cluster = network.cluster[np.concatenate((owner, network.neighbor[crossing]))]
+    owner = network.owner[network.crossing].astype(np.int64)
+    cluster = network.cluster[np.concatenate((owner, network.neighbor[network.crossing]))]
     keys = np.unique(cluster.astype(np.int64) * network.units + np.tile(owner, 2))
     cluster, unit = np.divmod(keys, network.units)
     return np.split(unit, offsets(np.bincount(cluster, minlength=network.clusters))[1:-1])

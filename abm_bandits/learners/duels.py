@@ -41,19 +41,19 @@ def _scattered_sum(pages: Pages, memory: int, leader: int, size: int, rng: Gener
     drawn = min(size, length - size)
     # An open-addressed set, so that the cost follows the sample and not the history.
     mask = (4 << int(math.log2(drawn + 1))) - 1
-    taken = np.full(mask + 1, -1)
+    taken = np.zeros(mask + 1, np.int64)
     total = 0.0
-    for limit in range(length - drawn, length):
-        index = below(rng, limit + 1)
+    for limit in range(length - drawn + 1, length + 1):
+        index = 1 + below(rng, limit)
         slot = index & mask
-        while taken[slot] >= 0:
+        while taken[slot]:
             if taken[slot] == index:
                 index, slot = limit, limit & mask
             else:
                 slot = (slot + 1) & mask
         taken[slot] = index
-        total += first_sum(pages, memory, leader, index + 1)
-        total -= first_sum(pages, memory, leader, index)
+        total += first_sum(pages, memory, leader, index)
+        total -= first_sum(pages, memory, leader, index - 1)
     return total if drawn == size else first_sum(pages, memory, leader, length) - total
 
 

@@ -121,11 +121,20 @@ class Network:
         reaches = np.bincount(self.neighbor, minlength=self.units)
         return int(np.sum((self.degree == 0) & (reaches == 0)))
 
+    @cached_property
+    def crossing(self) -> Array:
+        """Whether each entry of `neighbor` is in another cluster than the unit it affects."""
+        return self.cluster[self.owner] != self.cluster[self.neighbor]
+
+    @cached_property
+    def on_border(self) -> Array:
+        """Whether each unit has a neighbour in another cluster."""
+        return np.bincount(self.owner[self.crossing], minlength=self.units) > 0
+
     @property
     def crossing_share(self) -> float:
         """The share of links that join two clusters."""
-        crossing = self.cluster[self.owner] != self.cluster[self.neighbor]
-        return float(crossing.mean()) if len(crossing) else 0.0
+        return float(self.crossing.mean()) if self.links else 0.0
 
     @cached_property
     def positions(self) -> Floats:
