@@ -94,7 +94,9 @@ class Scenario:
         """The Mesa model that replays one run of the study. By default, of its first learner."""
         world, spec = self.world(run), self.learner(learner or self.learners[0])
         keywords.setdefault("rng", self.study.seed)
-        return MODELS[world.kind](spec, run=run, world=world, **keywords)
+        model = MODELS[world.kind](spec, run=run, world=world, **keywords)
+        model.origin = self
+        return model
 
     def resolved(self) -> Table:
         """Every key with its value. Objects that a file cannot hold appear by their names."""

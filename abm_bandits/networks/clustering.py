@@ -66,15 +66,25 @@ def spectral_clusters(positions: Floats, count: int, seed: int = 0) -> Ints:
         sample, labels = sample[rng.choice(len(sample), count, replace=False)], np.arange(count)
     else:
         model = SpectralClustering(
-            count,
-            affinity="nearest_neighbors",
-            n_neighbors=min(10, max(2, len(sample) // count)),
-            assign_labels="cluster_qr",
-            random_state=int(rng.integers(2**31)),
+            count, affinity="precomputed", assign_labels="cluster_qr", random_state=0
         )
         with warnings.catch_warnings(action="ignore"):  # Distant groups need not be connected.
-            labels = model.fit_predict(sample)
+            labels = model.fit_predict(_kernel(sample))
     return _in_order(_fill(labels[KDTree(sample).query(positions)[1]], count))
+
+
+def _kernel(positions: Floats) -> csr_array:
+    """A Gaussian kernel on each point's nearest, as wide as the mean gap, so cuts fall in gaps."""
+    from scipy.sparse import csr_array
+    from scipy.spatial import KDTree
+
+    found = KDTree(positions).query(positions, min(11, len(positions)))
+    distance, near = (array[:, 1:] for array in found)
+    weight = np.exp(-((distance / (distance[:, 0].mean() or 1)) ** 2)) + 1e-9
+    start = np.arange(0, weight.size + 1, near.shape[1], dtype=np.int32)
+    shape = (len(positions), len(positions))
+    kernel = csr_array((weight.ravel(), near.ravel().astype(np.int32), start), shape=shape)
+    return kernel.maximum(kernel.T)
 
 
 def _check(count: int, units: int) -> None:

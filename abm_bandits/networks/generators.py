@@ -105,6 +105,8 @@ class Blocks(Settings):
     """Each cluster's exact number of links, in place of `within`."""
     linked: list[Index] | None = None
     """With `links`, how many of each cluster's units have one."""
+    names: list[str] | None = None
+    """The clusters' names."""
     seed: Seed = 0
 
     @model_validator(mode="after")
@@ -114,6 +116,8 @@ class Blocks(Settings):
             raise ValueError(f"{units} units cannot fill {clusters} clusters")
         if self.sizes is not None and (self.size or self.clusters):
             raise ValueError("give either sizes, or size and clusters")
+        if self.names is not None and not len(self.names) == len(set(self.names)) == clusters:
+            raise ValueError(f"names needs {clusters} different names, one for each cluster")
         if self.links is not None or self.linked is not None:
             lists = (self.sizes or [], self.links or [], self.linked or [])
             if len(set(map(len, lists))) > 1:
@@ -142,7 +146,8 @@ class Blocks(Settings):
         cluster = np.repeat(np.arange(len(sizes)), sizes)
         across = random_links(units, self.between, rng)
         links.append(across[cluster[across[:, 0]] != cluster[across[:, 1]]])
-        return Network.from_links(np.vstack(links), cluster, seed=self.seed)
+        names = np.array(self.names or range(1, clusters + 1))
+        return Network.from_links(np.vstack(links), cluster, cluster_names=names, seed=self.seed)
 
     def _counts(self) -> tuple[int, int]:
         if self.sizes:
