@@ -36,12 +36,12 @@ def run(
 ) -> None:
     """Compare learners over many runs, and write tables and a report."""
     from abm_bandits.studies.runner import run_study
-    from abm_bandits.studies.store import free_folder
+    from abm_bandits.studies.store import default_folder
 
     keys = {"learners": learners, "runs": runs, "days": days, "seed": seed}
     study = options.open_scenario(scenario, assignments, network, nodes, clusters, **keys)
-    folder = out or free_folder(Path("results", study.name), study)
-    results = run_study(study, out=folder, workers=workers, progress=True, scheduler=scheduler)
+    folder = out.expanduser() if out else default_folder(study)
+    results = run_study(study, out=folder, workers=workers, scheduler=scheduler)
     print(results, end="\n\n")
     if export:
         results.export(folder / "export", replace=True)

@@ -25,8 +25,8 @@ def suggest_scope(found: Found) -> tuple[str, str]:
     warning = " Avoid iid, which spillover misleads." * found["spillover_switches_best_arm"]
     if gain > WORTH_LEARNING * (means[0] - means[-1]) + 1e-12 * abs(means[0]):
         return "cm", (
-            f"Clusters differ in their best arm, and an arm for each gains {number(gain)} a unit "
-            f"each day.{warning}"
+            f"Clusters differ in their best arm, and an arm for each gains {number(gain)} per unit."
+            f"{warning}"
         )
     pairs = zip(found["means"].values(), found["means_without_spillover"].values(), strict=True)
     unmoved = all(abs(linked - alone) <= 1e-12 * abs(alone) for linked, alone in pairs)
@@ -109,6 +109,9 @@ def _means(found: Found) -> dict[str, list[str]]:
             table.append([row["cluster"], f"{row['units']:,}", *cells, choice])
         lines.append("\n" * bool(lines) + aligned(table))
     notes = {
+        "A cluster's best arm also counts what that arm does to neighbours in other clusters.": any(
+            row["means"][best[row["cluster"]]] < max(row["means"].values()) for row in rows if best
+        ),
         f"{len(found['by_cluster']) - MOST_CLUSTERS:,} more clusters are in --json.": (
             len(found["by_cluster"]) > MOST_CLUSTERS
         ),

@@ -27,6 +27,8 @@ def displays(results: Results) -> dict[str, Display]:
     about, found = results.about, {"summary": _summary(results)}
     if len(about.learners) > 1:
         found["comparison"] = _comparison(results)
+    if about.benchmarks:
+        found["tails"] = _tails(results)
     if about.same_world:
         found["settled"] = _settled(results)
     if "regret_mean" in results.arms:
@@ -43,9 +45,6 @@ def _summary(results: Results) -> Display:
         f": means of {about.runs:,} runs ± standard errors." if about.runs > 1 else ", one run."
     )
     if about.benchmarks:
-        last = about.benchmarks[-1]
-        header += [f"95th percentile ({last})", f"Ends on best ({last})"]
-        caption += " Ends on best: the share of runs whose last day matched the benchmark."
         caption += "".join(
             f" The {name} benchmark is not proven." for name, ok in about.proven.items() if not ok
         )
@@ -58,7 +57,6 @@ def _summary(results: Results) -> Display:
         rows.append([label, with_error(final["reward_mean"], final["reward_se"])])
         if about.benchmarks:
             rows[-1] += map(with_error, own["regret_mean"], own["regret_se"])
-            rows[-1] += [number(final["regret_q95"]), percent(final["on_best_share"])]
     return Display(caption, header, rows, frozenset({(0, 1)}))
 
 
@@ -80,6 +78,21 @@ def _comparison(results: Results) -> Display:
     )
     header = ["Learner", f"Behind {leader.learner} by", "95% interval", "Runs behind", "Runs ahead"]
     return Display(caption, header, rows)
+
+
+def _tails(results: Results) -> Display:
+    names, summary = results.about.benchmarks, results.summary
+    rows = []
+    for label in results.comparison["learner"]:
+        own = summary[summary["learner"] == label]
+        rows.append([label, *map(number, own["regret_q95"]), *map(percent, own["on_best_share"])])
+    header = [f"{name} regret, 95th percentile" for name in names]
+    header += [f"Ends on best {name}" for name in names]
+    caption = (
+        "The regret that one run in twenty exceeds, and the share of runs whose last day was "
+        "worth just what the benchmark's was."
+    )
+    return Display(caption, ["Learner", *header], rows)
 
 
 def _settled(results: Results) -> Display:

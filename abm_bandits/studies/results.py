@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 TABLES = ("summary", "runs", "curves", "shares", "settled", "arms", "measures", "references")
 FILES = ("about.json", "summary.csv", *(f"{name}.parquet" for name in TABLES), "report.html")
+_WHOLE_WORDS: Any = {"break_long_words": False, "break_on_hyphens": False}
 
 
 @dataclass(eq=False, repr=False)
@@ -51,7 +53,10 @@ class Results:
     """Theoretical curves of `g1` regret, where any apply."""
 
     def __repr__(self) -> str:
-        return f"{self.verdict()}\n\n{verdict.compact_table(self.about, self.summary)}"
+        text = "\n".join(
+            textwrap.fill(line, 100, **_WHOLE_WORDS) for line in self.verdict().split("\n")
+        )
+        return f"{text}\n\n{verdict.compact_table(self.about, self.summary)}"
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -64,7 +69,9 @@ class Results:
 
     def verdict(self) -> str:
         """Which learner earned most, how surely, and what it settled on."""
-        return "\n".join(verdict.sentences(self.about, self.comparison, self.summary, self.settled))
+        return "\n".join(
+            verdict.paragraphs(self.about, self.comparison, self.summary, self.settled)
+        )
 
     def history(
         self, learner: str, run: int = 0, *, days: int | None = None, probabilities: bool = True
@@ -86,7 +93,10 @@ class Results:
         """Mean reward a day."""
         from abm_bandits.viz.curves import plot_reward
 
-        return plot_reward(self.curves, self.about.reward_name)
+        reason = self.about.no_regret_reason
+        return plot_reward(
+            self.curves, self.about.reward_name, f"No regret: {reason}." * bool(reason)
+        )
 
     def plot_shortfall(self) -> Figure:
         """Where regret is off, how far each learner falls behind the one that earned most."""
@@ -159,7 +169,7 @@ class Results:
         return True
 
     def to_latex(self, table: str = "summary") -> str:
-        """The "summary", "comparison", "settled" or "arms" table, for the booktabs package."""
+        """The report's "summary", "comparison", "tails", "settled" or "arms" table."""
         from abm_bandits.studies.latex import to_latex
 
         return to_latex(self, table)

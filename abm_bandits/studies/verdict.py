@@ -1,5 +1,7 @@
 """A study's outcome in words."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -48,22 +50,23 @@ def commonest(about: About, settled: pd.DataFrame, learner: str) -> pd.DataFrame
     return rows.assign(arm=np.where(rows["runs"] > 0, top, -1))
 
 
-def sentences(
+def paragraphs(
     about: About, comparison: pd.DataFrame, summary: pd.DataFrame, settled: pd.DataFrame
 ) -> list[str]:
-    """The verdict. The first sentence can stand alone."""
-    found = _earnings(about, comparison)
-    found += _choices(about, settled, comparison["learner"][0])
-    return [printable(sentence) for sentence in found + caveats(about, summary)]
+    """The verdict. Its first paragraph is one sentence, which can stand alone."""
+    headline, *evidence = _earnings(about, comparison)
+    choices = _choices(about, settled, comparison["learner"][0])
+    found = ([headline], evidence, choices, caveats(about, summary))
+    return [printable(" ".join(sentences)) for sentences in found if sentences]
 
 
 def _earnings(about: About, comparison: pd.DataFrame) -> list[str]:
     leader, *others = comparison.itertuples()
-    each = "in its one run" if about.runs == 1 else "a run"
-    amount = f"{number(leader.reward_mean)} {each} of {counted(about.days, 'day')}"
+    what, amount = about.reward_name, number(leader.reward_mean)
+    amount += f" in {counted(about.days, 'day')}" + " on average" * (about.runs > 1)
     if not others:
         return [
-            f"The {about.reward_name} of {leader.learner} was {amount}.",
+            f"{leader.learner} earned a {what} of {amount}.",
             "No other learner ran, so there is nothing to compare it with.",
         ]
     tied = [o for o in others if o.runs_behind == o.runs_ahead == 0]
@@ -71,33 +74,32 @@ def _earnings(about: About, comparison: pd.DataFrame) -> list[str]:
     close = [o for o in rest if o.gap_low <= 0]
     names = listed(row.learner for row in (leader, *tied))
     if not rest:
-        return [f"{names} tied in every run, with a {about.reward_name} of {amount}."]
-    caution = " but not clearly" if close else ""
-    found = [f"{names} earned the most {about.reward_name}{caution}: {amount}."]
-    if tied:
-        found.append("They tied in every run.")
-    second = rest[0]
-    lead = f"{number(second.gap_mean)}{_relative(about, second)} more than {second.learner}"
+        return [f"{names} tied in every run, with a {what} of {amount}."]
     if about.runs == 1:
-        return [*found, f"That is {lead}. One run cannot tell skill from luck: run more."]
+        headline = f"In one run, {names} earned the most {what}: {amount}."
+    else:
+        headline = f"{names} earned the most {what}: {amount}"
+        headline += ", but the lead is not certain." if close else "."
+    found, second = [headline] + ["They tied in every run."] * bool(tied), rest[0]
+    lead = f"That is {number(second.gap_mean)}{_relative(about, second)} more than {second.learner}"
+    if about.runs == 1:
+        return [*found, f"{lead}. One run cannot tell skill from luck."]
     found.append(
-        f"That is {lead} (95% interval {number(second.gap_low)} to {number(second.gap_high)}, "
-        f"paired over runs), which it beat in {second.runs_behind:,} of {about.runs:,} runs."
+        f"{lead} (95% interval {number(second.gap_low)} to {number(second.gap_high)}, paired over "
+        f"runs), which earned less in {second.runs_behind:,} of {about.runs:,} runs."
     )
     if close:
-        found.append(
-            f"Its lead over {listed(o.learner for o in close)} could be chance; "
-            "more runs would narrow the interval."
-        )
-    elif len(rest) > 1:
-        found.append("Its lead over every other learner is clear at that level too.")
+        found.append(f"The lead over {listed(o.learner for o in close)} could be chance.")
+    else:
+        found.append(f"The lead{' over every other learner' * (len(rest) > 1)} is clear.")
     if len(rest) > 1:
         last = rest[-1]
-        found.append(f"{last.learner} earned the least, {number(last.gap_mean)} behind.")
+        gap = f"{number(last.gap_mean)}{_relative(about, last)}"
+        found.append(f"The widest lead is {gap}, over {last.learner}.")
     return found
 
 
-def _relative(about: About, row: "pd.Series") -> str:
+def _relative(about: About, row: Any) -> str:
     """Only money has a natural zero, so only its gaps are given as shares."""
     if about.kind != "hawker" or row.reward_mean <= 0 or row.gap_mean <= 0:
         return ""
@@ -112,7 +114,7 @@ def _choices(about: About, settled: pd.DataFrame, learner: str) -> list[str]:
     if seen.empty:
         return []
     groups = sorted(seen.groupby("arm"), key=lambda group: -len(group[1]))
-    for _, group in groups[:6]:
+    for _, group in sorted(groups[:6], key=lambda group: group[0]):
         name = group["arm_name"].iloc[0]
         if about.clusters == 1:
             where = ""
@@ -125,20 +127,20 @@ def _choices(about: About, settled: pd.DataFrame, learner: str) -> list[str]:
         parts.append(f"{'price ' * (about.kind == 'hawker')}{name}{where}")
     if len(groups) > 6:
         parts.append(f"{counted(len(groups) - 6, f'other {about.arm_word}')} elsewhere")
-    text = f"{learner} settled on {'; '.join(parts)}"
-    if about.runs > 1:
-        low, high = percent(seen["share"].min()), percent(seen["share"].max())
-        text += f" (in {low if low == high else f'{low} to {high}'} of runs)"
-    found = [f"{text}."]
+    found = [f"{learner} {'most often ' * (about.runs > 1)}settled on {'; '.join(parts)}."]
     if len(seen) < len(rows):
         found.append(f"Nobody came to {counted(len(rows) - len(seen), place)} in the last days.")
     if "best" in seen:
         known = "" if about.proven.get("c1", True) else " found"
         best, right = f"the best {about.arm_word}{known}", int(seen["best"].sum())
         if about.clusters == 1:
-            found.append(f"That is {best}." if right else f"That is not {best}.")
+            found.append(f"This is {'' if right else 'not '}{best}.")
         else:
-            found.append(f"That is {best} for {right:,} of the {counted(len(rows), place)}.")
+            found.append(f"This is {best} for {right:,} of the {counted(len(rows), place)}.")
+    if about.runs > 1:
+        low, high = percent(seen["share"].min()), percent(seen["share"].max())
+        shares = f"{low} of runs" if low == high else f"{low} to {high} of runs, by {place}"
+        found.insert(1, f"It did so in {shares}.")
     return found
 
 
@@ -155,15 +157,21 @@ def caveats(about: About, summary: pd.DataFrame) -> list[str]:
             )
     below = summary[summary["regret_mean"] < -1e-9 * summary["reward_mean"].abs()]
     if len(below):
-        found.append(
-            f"Negative regret means that a learner beat the {listed(below['benchmark'].unique())} "
-            f"benchmark, by varying the {about.arm_word} more finely than it may."
-        )
+        names = listed(below["benchmark"].unique())
+        found.append(f"Negative {names} regret means that a learner beat that benchmark.")
     return found
 
 
 def with_error(mean: float, error: float) -> str:
-    return f"{number(mean)} ± {number(error)}" if np.isfinite(error) else number(mean)
+    """The mean has as many decimals as its standard error needs.
+
+    >>> with_error(599.123, 1.93), with_error(1825.4, 72.5), with_error(3.0, float("nan"))
+    ('599.1 ± 1.9', '1,825 ± 72', '3.00')
+    """
+    if not 1e-5 <= error < 1e15:
+        return f"{number(mean)} ± {number(error)}" if np.isfinite(error) else number(mean)
+    decimals = max(0, 1 - int(np.floor(np.log10(error))))
+    return f"{mean:z,.{decimals}f} ± {error:,.{decimals}f}"
 
 
 def compact_table(about: About, summary: pd.DataFrame) -> str:

@@ -1,7 +1,7 @@
 """Curves over the days, with one line for each learner."""
 
-import math
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from abm_bandits.arrays import Floats, Ints
 from abm_bandits.viz import style
 
 MOST_POINTS = 160
-MOST_LINES = 6
+MOST_LINES = 7
 """In one panel."""
 SCALE_RATIO = 8
 """Curves share a panel only while the largest is at most this many times the smallest."""
@@ -21,11 +21,11 @@ SCALE_RATIO = 8
 Styles = Mapping[str, Mapping[str, Any]]
 
 
-def thinned(points: int) -> Ints:
+def thinned(points: int, most: int = MOST_POINTS) -> Ints:
     """Enough of a curve's points to draw it, closest together in the first days."""
-    if points <= MOST_POINTS:
+    if points <= most:
         return np.arange(points)
-    return np.unique(np.rint(np.linspace(0, 1, MOST_POINTS) ** 1.5 * (points - 1)).astype(int))
+    return np.unique(np.rint(np.linspace(0, 1, most) ** 1.5 * (points - 1)).astype(int))
 
 
 def tiers(sizes: Mapping[str, float]) -> list[list[str]]:
@@ -34,28 +34,29 @@ def tiers(sizes: Mapping[str, float]) -> list[list[str]]:
     >>> tiers({"a": 2000, "b": -170000, "c": 3000, "d": 150000})
     [['b'], ['a', 'c'], ['d']]
     """
-    groups: list[list[str]] = []
-    # Rounding errors around zero are no scale of their own.
-    floor = 1e-9 * max(map(abs, sizes.values()))
-    for label in sorted(sizes, key=lambda label: -abs(sizes[label])):
-        size = sizes[label]
-        if abs(size) <= floor and groups:
-            groups[-1].append(label)
-            continue
-        near = (g for g in groups if size == 0 or 0 < sizes[g[0]] / size <= SCALE_RATIO)
-        home = next(near, None)
-        if home is None:
-            groups.append([label])
-        else:
-            home.append(label)
-    ordered = sorted(
-        (sorted(group, key=sizes.__getitem__) for group in groups), key=lambda g: sizes[g[0]]
-    )
-    return [
-        [group[i] for i in part]
-        for group in ordered
-        for part in np.array_split(range(len(group)), math.ceil(len(group) / MOST_LINES))
-    ]
+    labels = sorted(sizes, key=sizes.__getitem__)
+    values = np.array([sizes[label] for label in labels])
+    # A curve at zero, give or take rounding, reads well on any scale.
+    values[np.abs(values) <= 1e-9 * np.abs(values).max()] = 0
+    cuts = [0, *_cuts(values), len(labels)]
+    return [labels[first:last] for first, last in pairwise(cuts)]
+
+
+def _cuts(values: Floats) -> list[int]:
+    """Where to cut rising values: at the widest gap, again and again until each part fits."""
+    sized = values[values != 0]
+    alike = not len(sized) or 1 / SCALE_RATIO <= sized[0] / sized[-1] <= SCALE_RATIO
+    if alike and len(values) <= MOST_LINES:
+        return []
+    if alike:  # Favour the middle, so that no panel is spent on a stray learner.
+        before = np.arange(1, len(values))
+        gaps = (np.diff(values) + 1e-300) * np.minimum(before, before[::-1])
+    else:
+        scale = np.abs(values[1:]) + np.abs(values[:-1])
+        gaps = np.diff(values) / np.where(scale > 0, scale, 1)
+        gaps[(values[:-1] == 0) | ((values[1:] == 0) & (values[-1] == 0))] = 0
+    cut = int(gaps.argmax()) + 1
+    return [*_cuts(values[:cut]), cut, *(cut + later for later in _cuts(values[cut:]))]
 
 
 def draw_bands(axes: Axes, curves: pd.DataFrame, styles: Styles, from_zero: bool) -> None:
@@ -110,12 +111,12 @@ def plot_tiers(
     figure, panels = style.panels(len(groups), columns=2 if len(groups) == 4 else 3, height=3.3)
     for axes, group in zip(panels, groups, strict=True):
         draw_bands(axes, curves[curves["learner"].isin(group)], styles, from_zero=True)
-        axes.set_ylim(axes.get_ylim())
+        axes.set_ylim(axes.get_ylim())  # Reference curves must not stretch the scale.
         label_ends(axes)
     if references is not None and len(references):
         _draw_references(figure, panels, references)
     note = " (each panel has its own scale)" if len(groups) > 1 else ""
-    figure.suptitle(what + note, x=0.005, ha="left", size=style.FONT + 1, color=style.INK)
+    style.heading(figure, what + note)
     return figure
 
 
@@ -132,16 +133,16 @@ def _draw_references(figure: Figure, panels: list[Axes], references: pd.DataFram
     figure.legend(lines, labels, loc="outside lower left", frameon=False, fontsize=style.FONT)
 
 
-def plot_reward(curves: pd.DataFrame, reward_name: str = "reward") -> Figure:
+def plot_reward(curves: pd.DataFrame, reward_name: str = "reward", note: str = "") -> Figure:
     """Mean reward a day. Cumulative rewards would lie on top of each other."""
     rewards = curves[curves["quantity"] == "reward"]
     styles = style.learner_styles(rewards["learner"].unique())
     figure, (axes,) = style.panels(height=3.4)
     for label, rows in rewards.groupby("learner", sort=False, observed=True):
-        day, total = rows[["day", "mean"]].to_numpy(float)[thinned(len(rows))].T
+        day, total = rows[["day", "mean"]].to_numpy(float)[thinned(len(rows), 60)].T
         daily = np.diff(total, prepend=0) / np.diff(day, prepend=0)
         axes.plot(day, daily, linewidth=1.4, marker="o" if len(day) == 1 else None, **styles[label])
-    style.day_axis(axes, rewards["day"].max())
+    style.day_axis(axes, rewards["day"].max(), f"Day\n\n{style.plain(note, 140)}".strip())
     style.title(axes, f"Mean {reward_name} a day")
     style.legend(figure, axes.lines, styles)
     return figure

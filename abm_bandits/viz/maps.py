@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
@@ -46,7 +46,7 @@ def plot_network(
             draw_network(axes, network, assignment, colors)
             style.title(axes, text)
         used = np.unique(np.concatenate([np.unique(one) for one in maps.values()]))
-        used = _sample_evenly(used[used >= 0], style.MOST_ARMS)
+        used = used[used >= 0][:: 1 + (len(used) - 1) // style.MOST_ARMS]
         dots = [Line2D([], [], color=colors[arm], marker="o", linestyle="") for arm in used]
         style.legend(figure, dots, [names[arm] for arm in used], arm_word.capitalize())
     return figure
@@ -62,18 +62,21 @@ def draw_network(
     _draw_links(axes, network)
     shown = _sample(network.units, MOST_UNITS)
     if arms is None:
-        palette, shade = style.COLORS[:7], network.cluster[shown] % 7
+        palette: Sequence[str] = style.COLORS[:7]
+        shade = network.cluster[shown] % 7
     else:
         palette = (*(colors or style.arm_colors(int(np.max(arms)) + 1)), UNKNOWN)
         shade = np.asarray(arms)[shown]
-    axes.scatter(
-        *positions[shown].T,
-        s=np.clip(9000 / len(shown), 1, 60),
-        c=to_rgba_array(palette)[shade],
-        linewidths=0,
-        zorder=3,
-        rasterized=len(shown) > MOST_SHAPES,
-    )
+    for color in np.unique(shade):
+        axes.plot(
+            *positions[shown[shade == color]].T,
+            "o",
+            color=palette[color],
+            markersize=np.sqrt(np.clip(9000 / len(shown), 1.5, 60)),
+            markeredgewidth=0,
+            zorder=3,
+            rasterized=len(shown) > MOST_SHAPES,
+        )
     if arms is None and 1 < network.clusters <= MOST_NAMES:
         _name_clusters(axes, network)
     axes.set(aspect="equal", xticks=[], yticks=[])
@@ -87,14 +90,8 @@ def _sample(count: int, most: int) -> Ints:
     return np.random.default_rng(0).choice(count, most, replace=False)
 
 
-def _sample_evenly(values: Array, most: int) -> Array:
-    return values[:: max(1, -(-len(values) // most))]
-
-
 def _draw_roads(axes: Axes, squares: Array) -> None:
     """The roads are what shows between the blocks."""
-    from matplotlib.collections import PolyCollection
-
     low, high = squares[:, :2].min(axis=0), (squares[:, :2] + squares[:, 2:]).max(axis=0)
     verge = 0.12 * squares[:, 2:].min()
     width, height = high - low + 2 * verge

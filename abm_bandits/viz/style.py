@@ -11,7 +11,7 @@ from typing import IO, Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
+from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -61,9 +61,14 @@ def tidy(axes: Axes) -> Axes:
     return axes
 
 
-def title(axes: Axes, text: str) -> None:
+def title(axes: Axes, text: str, longest: int = 70) -> None:
     # A fixed height spares Matplotlib a search for a free one at each draw.
-    axes.set_title(plain(text, 70), loc="left", size=FONT + 1, color=INK, y=1.0)
+    axes.set_title(plain(text, longest), loc="left", size=FONT + 1, color=INK, y=1.0)
+
+
+def heading(figure: Figure, text: str) -> None:
+    """A title over all panels. Users' text in it must have been through `plain`."""
+    figure.suptitle(text, x=0.005, ha="left", size=FONT + 1.5, color=INK)
 
 
 def day_axis(axes: Axes, days: float, label: str = "Day") -> None:
@@ -96,7 +101,8 @@ def learner_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 def arm_colors(arms: int) -> list[str]:
     """From dark to light, so that prices read in order, also in grey."""
-    return [to_hex(color) for color in mpl.colormaps["viridis"](np.linspace(0.12, 0.92, arms))]
+    ramp = LinearSegmentedColormap.from_list("arms", ["#2b3a78", "#3d9ca6", "#f2bb4b"])
+    return [to_hex(color) for color in ramp(np.linspace(0, 1, arms))]
 
 
 def merge_arms(values: Array, names: Sequence[str]) -> tuple[Array, list[str]]:
@@ -112,7 +118,8 @@ def plain(text: Any, longest: int = 32) -> str:
     line = printable(text)
     if len(line) > longest:
         line = f"{line[: longest // 2]}…{line[-(longest // 2) + 1 :]}"
-    return (" " if line.startswith("_") else "") + line.replace("$", r"\$")
+    line = line.replace("$", r"\$")
+    return (" " if line.startswith("_") else "") + line
 
 
 def _tick(value: float, _: Any = None) -> str:
