@@ -116,7 +116,7 @@ class _Reader:
         yield code if own else (function.__module__, function.__qualname__)
         if not own and "<locals>" not in code.co_qualname:
             return
-        used = [function.__defaults__, function.__kwdefaults__]
+        used: list[Any] = [function.__defaults__, function.__kwdefaults__]
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # The cell is still empty.
                 used.append(cell.cell_contents)
@@ -127,7 +127,7 @@ class _Reader:
                 used.append(function.__globals__[step.argval])
             elif step.opname == "IMPORT_NAME":
                 used.extend(_imported(step.argval))
-        modules = []
+        modules: list[ModuleType] = []
         for item in used:  # It grows, to follow `helpers.prices.markup`.
             yield item
             if isinstance(item, ModuleType) and item not in modules and self._opens(item.__name__):

@@ -10,6 +10,7 @@ from abm_bandits.config.scenario import Scenario
 from abm_bandits.engine.simulation import Simulation
 from abm_bandits.errors import InputError
 from abm_bandits.limits import require_memory
+from abm_bandits.networks.network import Network
 from abm_bandits.studies import blocks
 from abm_bandits.worlds.checking import check_world
 from abm_bandits.worlds.kinds import open_run
@@ -42,13 +43,12 @@ class Job:
     """The bytes that a process needs for it."""
 
 
-def require_room(scenarios: Sequence[Scenario], size: int | None = None) -> None:
-    """Refuse studies that cannot fit even in one process."""
-    for scenario in scenarios:
-        study = scenario.study
-        what = f"{study.runs:,} runs of {study.days:,} days"
-        require_memory(_row_bytes(scenario), f"the results of {what}")
-        require_memory(_row_bytes(scenario) + _block_bytes(scenario, size or 1), what)
+def require_room(scenario: Scenario, size: int | None = None) -> None:
+    """Refuse a study that cannot fit even in one process."""
+    study, rows = scenario.study, _row_bytes(scenario)
+    require_memory(rows, f"the results of {study.runs:,} runs")
+    together = f"a block of {size:,} runs" if size else "one run"
+    require_memory(rows + _block_bytes(scenario, size or 1), f"{together} of {study.days:,} days")
 
 
 def prepare(scenario: Scenario, size: int | None = None) -> Job:
@@ -108,6 +108,10 @@ def stored_bytes(scenario: Scenario) -> float:
     return len(scenario.learners) * (curves * (1 + len(world.benchmarks)) + 8 * world.arms)
 
 
+def network_bytes(network: Network) -> float:
+    return 80 * network.units + 16 * len(network.neighbor)
+
+
 def _work(jobs: Sequence[Job], tasks: Sequence[Task]) -> float:
     return sum(len(runs) * (jobs[j].each + jobs[j].fixed / jobs[j].size) for j, runs in tasks)
 
@@ -136,11 +140,11 @@ def _row_bytes(scenario: Scenario) -> float:
 
 def _block_bytes(scenario: Scenario, runs: int) -> float:
     world = scenario.world()
-    network, together = world.network, min(runs, scenario.study.runs)
+    together = min(runs, scenario.study.runs)
     if world.needs_agents or scenario.study.redraw_network:
         together = 1
-    unit = 80 + 8 * len(world.census.columns) + 1000 * world.needs_agents
-    built = network.units * unit + 16 * len(network.neighbor)
+    unit = 8 * len(world.census.columns) + 1000 * world.needs_agents
+    built = network_bytes(world.network) + world.network.units * unit
     return PROCESS_BYTES + built + together * blocks.bytes_per_run(scenario)
 
 

@@ -12,6 +12,7 @@ from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.errors import InputError
 from abm_bandits.settings import Count, Settings
 from abm_bandits.studies import cluster, planning
+from abm_bandits.studies.grid import in_cell
 from abm_bandits.studies.manifest import Manifest
 from abm_bandits.studies.planning import Task
 from abm_bandits.studies.pool import run_locally
@@ -55,7 +56,7 @@ def run_study(
         {"workers": workers, "block_size": block_size, "progress": progress, "scheduler": scheduler}
     )
     study = load_scenario(scenario, settings, **keys)
-    planning.require_room([study], means.block_size)
+    planning.require_room(study, means.block_size)
     with completed({"": study}, Manifest.of(study), out, means) as (store, [shelf]):
         results = tabulate(study, shelf.blocks())
         if out is not None:
@@ -83,17 +84,6 @@ def completed(
         shelves = [store.shelf(name) for name in cells]
         _fill(store, shelves, jobs, client, means)
         yield store, shelves
-
-
-@contextmanager
-def in_cell(name: str) -> Iterator[None]:
-    """Name the cell of a sweep in any error."""
-    try:
-        yield
-    except InputError as error:
-        if not name:
-            raise
-        raise type(error)(f"with {name}: {error}") from error
 
 
 def _fill(

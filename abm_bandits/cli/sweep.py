@@ -1,0 +1,61 @@
+"""The command `sweep`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from abm_bandits.cli import options
+
+
+def sweep(
+    scenario: options.ScenarioName,
+    vary: Annotated[
+        list[str],
+        Option(
+            metavar="KEY=A,B", help="A key and its values, as in world.gamma=0,0.1. Repeatable."
+        ),
+    ],
+    learners: Annotated[
+        str | None, Option(metavar="A,B", help="The learners to compare (see 'list').")
+    ] = None,
+    runs: Annotated[int | None, Option(metavar="N", help="How many runs in each cell.")] = None,
+    days: Annotated[int | None, Option(metavar="T", help="How many days in each run.")] = None,
+    seed: Annotated[int | None, Option(metavar="S", help="The seed of every cell.")] = None,
+    workers: Annotated[
+        int | None, Option(metavar="W", help="How many processes. By default, every core.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Where results go. By default, results/SCENARIO-sweep."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+    ] = None,
+    assignments: options.Set = None,
+    network: options.NetworkFile = None,
+    nodes: options.NodesFile = None,
+    clusters: options.Clusters = None,
+) -> None:
+    """Compare learners over a grid of settings, and show which wins where."""
+    from abm_bandits.config.document import parse_assignments
+    from abm_bandits.studies.grid import parse_vary
+    from abm_bandits.studies.store import default_folder
+    from abm_bandits.studies.sweep import run_sweep
+
+    found = run_sweep(
+        options.open_scenario(scenario, assignments, network, nodes, clusters),
+        parse_vary(vary),
+        parse_assignments(assignments or []),
+        out=out or default_folder,
+        workers=workers,
+        scheduler=scheduler,
+        learners=learners,
+        runs=runs,
+        days=days,
+        seed=seed,
+    )
+    assert found.folder is not None
+    print(found, end="\n\n")
+    print(f"Table: {(found.folder / 'sweep.csv').resolve()}")
+    print(f"Report: {(found.folder / 'report.html').resolve()}")
