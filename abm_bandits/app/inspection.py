@@ -1,0 +1,62 @@
+"""What the page shows of one agent."""
+
+from typing import Any
+
+import numpy as np
+
+from abm_bandits.agents.schema import traits_of
+from abm_bandits.agents.unit import Unit
+from abm_bandits.viz.lanes import ABSENT, Lane
+from abm_bandits.viz.captions import amount, plural, words_of
+
+
+def inspect(lane: Lane, unit: int) -> dict[str, Any]:
+    world, agent = lane.world, lane.model.units[unit]
+    network, words = world.network, words_of(world)
+    offers = lane.arms[network.neighbor[network.start[unit] : network.start[unit + 1]]]
+    counts = np.bincount(offers[offers != ABSENT], minlength=world.arms)
+    return {
+        "name": f"{type(agent).__name__} {network.ids.item(unit)}",
+        "place": f"{words.cluster} {network.cluster_names.item(network.cluster[unit])}",
+        "arm": int(lane.arms[unit]),
+        "facts": _facts(lane, unit),
+        "company": f"Neighbours' {plural(words.arm)} ({counts.sum()} of {len(offers)} present)",
+        "offers": [[arm, int(counts[arm])] for arm in np.flatnonzero(counts).tolist()],
+        "traits": _traits(agent),
+    }
+
+
+def _facts(lane: Lane, unit: int) -> list[tuple[str, str]]:
+    """Always the same rows, so that the card keeps still while the race plays."""
+    world, arm = lane.world, int(lane.arms[unit])
+    words = words_of(world)
+    labels = [words.arm.capitalize(), "Outcome", words.mean, "With no neighbours"]
+    labels.append("Interference took" if world.kind == "hawker" else "Interference added")
+    if arm == ABSENT:
+        values = ["did not come" if lane.day else "", *"\N{EN DASH}" * 4]
+    elif world.kind == "hawker":
+        mean, alone = 100 * lane.mean[unit], 100 * lane.alone[unit]
+        outcome = words.success if lane.outcome[unit] else words.failure
+        shares = [
+            f"{amount(mean, 1)}%",
+            f"{amount(alone, 1)}%",
+            f"{amount(alone - mean, 1)} points",
+        ]
+        values = [world.arm_names[arm], outcome, *shares]
+    else:
+        mean, alone = lane.mean[unit], lane.alone[unit]
+        numbers = (lane.outcome[unit], mean, alone, mean - alone)
+        values = [world.arm_names[arm], *(amount(number, 2) for number in numbers)]
+    return list(zip(labels, values, strict=True))
+
+
+def _traits(agent: Unit) -> list[tuple[str, str]]:
+    """Its declared traits, and the plain attributes that an ordinary Python class has added."""
+    values = {
+        name: getattr(agent, name) for name in traits_of(type(agent)) if name not in vars(Unit)
+    }
+    for name, value in vars(agent).items():
+        plain = isinstance(value, int | float | str | np.number)
+        if plain and name[0] != "_" and name != "unique_id":
+            values[name] = value
+    return [(name, f"{v:.4g}" if isinstance(v, float) else str(v)) for name, v in values.items()]

@@ -1,0 +1,102 @@
+"""The page's sentences. Each is worked out from the race, so none claims what did not happen."""
+
+import numpy as np
+
+from abm_bandits.app.race import VISITOR, Race
+from abm_bandits.engine.world import World
+from abm_bandits.learners.base import Beliefs
+from abm_bandits.viz.lanes import LOST, REWARD
+from abm_bandits.viz.captions import amount, manner, plural, words_of
+
+
+def premise(world: World) -> str:
+    if not world.network.links:
+        return "There are no links, so there is no interference. Both sides meet the same luck."
+    if world.kind != "hawker":
+        return (
+            "A strategy used in one neighborhood spills over to those linked to it. "
+            "Both sides face the same city and the same luck."
+        )
+    if (world.census.columns["gamma"] > 0).any() and world.census.classes == [world.census.base]:
+        return (
+            "Buyers talk: a buyer whose neighbour gets another price buys less. "
+            "Both sellers meet the same buyers and the same luck."
+        )
+    return "Linked buyers see each other's prices. Both sellers meet the same buyers and luck."
+
+
+def headline(race: Race) -> str:
+    world = race.lanes[0].world
+    if race.day == 0:
+        return "Press \N{BLACK RIGHT-POINTING TRIANGLE} to start the race, or Step for one day."
+    lead = race.lanes[0].totals[race.day, REWARD] - race.lanes[1].totals[race.day, REWARD]
+    names = [_name(race, side) for side in range(2)]
+    if abs(lead) < 1e-9:
+        return f"The two are level in {world.reward_name}."
+    first, second = names if lead > 0 else names[::-1]
+    subject = "You are" if first == VISITOR.label else f"{first} is"
+    if first not in (lane.label for lane in race.lanes):
+        subject = subject[0].upper() + subject[1:]
+    return f"{subject} {amount(abs(lead))} ahead of {second} in {world.reward_name}."
+
+
+def _name(race: Race, side: int) -> str:
+    """A learner by what sets it apart from its rival."""
+    own, rival, world = race.specs[side], race.specs[1 - side], race.lanes[side].world
+    if own.label == rival.label:
+        return ("the left side", "the right side")[side]
+    if own.scope is None or own.scope == rival.scope or not world.network.links:
+        return own.label
+    arm, cluster = words_of(world)[1:3]
+    habits = {
+        "iid": "ignoring neighbours",
+        "g1": f"one {arm} for all",
+        "c1": f"one {arm} a {cluster}",
+        "cm": f"learning each {cluster}",
+    }
+    return f"{habits[own.scope]} ({own.label})"
+
+
+def subtitle(race: Race, side: int) -> str:
+    world = race.lanes[side].world
+    words = words_of(world)
+    if race.hand(side) is not None:
+        return f"set each {words.cluster}'s {words.arm} by hand"
+    return manner(race.specs[side], world)
+
+
+def today(race: Race, side: int) -> str:
+    """What interference did on the latest day."""
+    lane = race.lanes[side]
+    if not lane.day or not lane.world.network.links:
+        return ""
+    arms, lost = plural(words_of(lane.world).arm), lane.latest(LOST)
+    pairs = f"{lane.clashes:,} pair{'s' * (lane.clashes != 1)} of" if lane.clashes else "no"
+    effect = f"{'took' if lost > 0 else 'added'} {amount(abs(lost))}"
+    effect = "took nothing" if abs(lost) < 1e-9 else effect
+    ending = f"; interference {effect}." if np.isfinite(lost) else "."
+    return f"Today {pairs} neighbours had different {arms}{ending}"
+
+
+def lesson(race: Race, side: int, beliefs: Beliefs | None) -> str:
+    """Whether a learner with one memory favours the arm that is best for all, and if not, why."""
+    lane = race.lanes[side]
+    world = lane.world
+    if beliefs is None or len(beliefs.mean) != 1 or not lane.day or world.no_regret_reason:
+        return ""
+    if not np.isfinite(beliefs.mean).any():
+        return ""
+    truth = np.average(race.truth, axis=0, weights=world.network.cluster_sizes)
+    best, liked = int(truth.argmax()), int(np.nanargmax(beliefs.mean[0]))
+    name, tries = world.arm_names[best], lane.totals[-1, lane.first_arm + best]
+    if not tries:
+        return f"It has not yet tried {name}, the best for all."
+    shortfall, lost = truth[best] - beliefs.mean[0, best], lane.lost_by_arm[best] / tries
+    if world.kind == "hawker" and shortfall > 0 and lost > 0.25 * shortfall and lost > 0.005:
+        return (
+            f"It undervalues {name} ({amount(beliefs.mean[0, best], 2)}, truly "
+            f"{amount(truth[best], 2)}): price gaps took {amount(lost, 2)} from each trial of it."
+        )
+    if liked == best:
+        return f"It now favours {name}, which is the best for all."
+    return f"It now favours {world.arm_names[liked]}, but {name} is the best for all."

@@ -1,0 +1,117 @@
+"""A model that is being watched: its running totals, and what interference costs each unit."""
+
+import numpy as np
+
+from abm_bandits.agents.scene import Sample
+from abm_bandits.arrays import Array, Floats, Ints
+from abm_bandits.engine.simulation import Player
+from abm_bandits.learners.batch import Batch
+from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
+from abm_bandits.worlds.model import BanditModel
+
+ABSENT = -1
+CLASH = "#e0281e"
+"""The colour of a link between two units on different arms."""
+SIDE_COLORS = ("#cc79a7", "#0072b2", "#1f2933", "#56b4e9")
+"""For the lanes' curves. They differ in lightness, and from the arms' colours."""
+REWARD, EXPECTED, LOST, FIRST_BENCHMARK = range(4)
+"""Columns of `Lane.totals`. Each arm's number of units follows the benchmarks."""
+
+
+class Lane:
+    """One side of a race. Watching changes none of the model's numbers.
+
+    What interference takes from a unit is its expected reward with no neighbour present, minus
+    its expected reward as things were. That is negative where the neighbours helped.
+    """
+
+    def __init__(self, model: BanditModel) -> None:
+        self.model, self.world = model, model.world
+        self.label = model.learner.spec.label
+        self.first_arm = FIRST_BENCHMARK + len(self.world.benchmarks)
+        self.day = 0
+        self.lost_by_arm = np.zeros(self.world.arms)
+        self.arms = np.full(self.world.network.units, ABSENT, np.int16)
+        """Each unit's arm on the latest day."""
+        self.outcome, self.mean, self.alone = np.zeros((3, self.world.network.units))
+        """Each present unit's outcome, its mean, and its mean with no neighbour present."""
+        self.clashes = 0
+        """How many links joined two units on different arms on the latest day."""
+        self._totals = np.zeros((64, self.first_arm + self.world.arms))
+        self._probe = _Probe(model)
+
+    @property
+    def totals(self) -> Floats:
+        """Running totals, with a row for each day from 0."""
+        return self._totals[: self.day + 1]
+
+    def step(self) -> None:
+        self.model.step()
+        today, world = self.model.today, self.world
+        assert today is not None
+        unit, arms, means = today.batch.unit, today.arms[0], today.means[0]
+        alone = self._probe.alone if world.network.links else means
+        self.arms.fill(ABSENT)
+        self.arms[unit], self.outcome[unit] = arms, today.outcomes[0]
+        self.mean[unit], self.alone[unit] = means, alone
+        links = today.batch.links
+        ends = np.count_nonzero(arms[links.me] != arms[links.other])
+        self.clashes = int(ends) if world.network.directed else int(ends) // 2
+
+        lost = np.bincount(arms, world.gain[arms] * (alone - means), world.arms)
+        self.lost_by_arm += lost
+        row = [today.reward.item(), today.expected.item(), lost.sum(), *today.best.ravel()]
+        if self.day + 1 == len(self._totals):
+            self._totals = np.vstack((self._totals, np.zeros_like(self._totals)))
+        self._totals[self.day + 1] = self._totals[self.day] + np.append(row, today.pulls)
+        self.day += 1
+
+    def latest(self, column: int) -> float:
+        """The latest day's part of a total."""
+        return float(self.totals[-1, column] - self.totals[max(self.day - 1, 0), column])
+
+    def marks(self) -> Floats:
+        """How well each present unit did, from 0 to 1: a success, or its reward within the day."""
+        if self.world.outcomes.legal == (0, 1):
+            return self.outcome.copy()
+        present = self.arms != ABSENT
+        marks = np.full(len(self.arms), 0.5)
+        rewards = self.world.rewards(self.arms[present], self.outcome[present])
+        if rewards.size and rewards.std() > 0:
+            marks[present] = np.clip(0.5 + (rewards - rewards.mean()) / (4 * rewards.std()), 0, 1)
+        return marks
+
+
+class _Probe:
+    """Stands between the day and the learner, to ask the agents how they would respond alone.
+
+    It asks once the arms are known and before any outcome, as agents with memory change after it.
+    """
+
+    def __init__(self, model: BanditModel) -> None:
+        self.model, self.simulation = model, model.simulation
+        self.player: Player = self.simulation.players[0]
+        self.alone = np.empty(0)
+        if model.network.links:
+            self.simulation.players = [self]
+
+    def choose(self, batch: Batch) -> Ints:
+        arms, population = self.player.choose(batch), self.simulation.population
+        nobody = np.empty(0, POSITION)
+        links = Links(nobody, nobody, UNWEIGHTED, np.zeros(len(batch)))
+        scene = population.scene(Sample(batch.day, batch.unit, batch.run, links), arms[None])
+        draws = self.model
+        state = draws.random.getstate(), draws.rng.bit_generator.state
+        try:
+            with np.errstate(all="ignore"):
+                answers = population.respond(scene, played=1)
+            self.alone = self.simulation.world.outcomes.means(answers, arms[None])[0]
+        except ArithmeticError:
+            # A behaviour may divide by its neighbours where the world never leaves it without any.
+            self.alone = np.full(len(batch), np.nan)
+        draws.random.setstate(state[0])
+        draws.rng.bit_generator.state = state[1]
+        return arms
+
+    def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
+        self.player.update(batch, arms, outcomes)
