@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ def stream(seed: int, run: int, purpose: str, name: str = "") -> Generator:
     return Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))
 
 
+@cache
 def _stable_hash(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little")
 

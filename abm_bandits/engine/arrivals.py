@@ -1,5 +1,6 @@
 """Who is present each day."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -39,16 +40,19 @@ class Arrivals:
 class Attendance:
     """Draws each day's batch for a block of runs."""
 
-    def __init__(self, cls: type[Arrivals], network: Network, count: int, streams: Streams) -> None:
-        self.network, self.streams = network, streams
-        runs = len(streams)
+    def __init__(
+        self, cls: type[Arrivals], network: Network, count: int, seed: int, numbers: Sequence[int]
+    ) -> None:
+        self.network, runs = network, len(numbers)
         self.processes = [] if cls is Arrivals else [cls(network, count) for _ in range(runs)]
         self.layout = Layout(np.tile(Arrivals(network, count).stratified, (runs, 1)))
         self.constant = not self.processes and count == network.units
         """Whether everyone comes every day."""
         self.everyone = Batch.everyone(network, runs)
-        self.deck = self.everyone.unit.reshape(runs, -1).astype(np.int32)
-        self.cluster_start = offsets(network.cluster_sizes)
+        if not self.constant:
+            self.streams = Streams.for_runs(seed, numbers, "arrivals")
+            self.deck = self.everyone.unit.reshape(runs, -1).astype(np.int32)
+            self.cluster_start = offsets(network.cluster_sizes)
 
     def draw(self, day: int) -> Batch:
         self.everyone.day = day

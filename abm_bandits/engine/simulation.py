@@ -71,10 +71,7 @@ class Simulation:
         with blamed(self._when):
             self.learners = [build_learner(world, spec, seed, runs) for spec in learners]
             self.attendance = Attendance(
-                world.arrival_process,
-                world.network,
-                world.arrivals,
-                Streams.for_runs(seed, runs, "arrivals"),
+                world.arrival_process, world.network, world.arrivals, seed, runs
             )
             self.benchmarks = Benchmarks(world, population, seed, runs)
         self.players: list[Player] = list(self.learners)

@@ -102,7 +102,13 @@ class World:
         return Setting(by_arm, self.constants, self.outcome_name)
 
     def rewards(self, arms: Ints, outcomes: Array) -> Floats:
+        if self._alike:
+            return self.gain[0] * outcomes
         return self.gain[arms] * outcomes + self.offset[arms]
+
+    @cached_property
+    def _alike(self) -> bool:
+        return not (np.ptp(self.gain) or self.offset.any())
 
     @cached_property
     def learns_from_outcomes(self) -> bool:

@@ -8,9 +8,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.arrays import Floats, compiled, inlined
+from abm_bandits.arrays import Floats, inlined
 from abm_bandits.learners.summary import ATOM_COUNT, ATOMS, BULK_POWERS
 from abm_bandits.learners.tally import COUNT, SQUARES, TOTAL, scatter
+from abm_bandits.streams import below
 
 BETA, NORMAL, STUDENT, GAMMA, DIRICHLET, RESAMPLE = range(6)
 NOISE_SD = SQUARES
@@ -48,26 +49,38 @@ def draw(family: int, beliefs: Floats, memory: int, arm: int, rng: Generator) ->
         return total / count + scale * rng.standard_t(freedom)
     if family == GAMMA:
         return rng.standard_gamma(total) / count
+    atoms = beliefs[memory, arm, ATOMS : ATOMS + 2 * int(beliefs[memory, arm, ATOM_COUNT])]
+    return _weighted_mean(atoms, rng) if family == DIRICHLET else _resampled_mean(atoms, count, rng)
+
+
+@inlined
+def _weighted_mean(atoms: Floats, rng: Generator) -> float:
     # Measuring from one atom keeps a tie between constant histories exact.
-    last = int(beliefs[memory, arm, ATOM_COUNT]) - 1
-    origin = beliefs[memory, arm, ATOMS + 2 * last]
-    weights = moved = 0.0
-    unseen = count
-    for atom in range(last + 1):
-        mass = beliefs[memory, arm, ATOMS + 2 * atom + 1]
-        if family == DIRICHLET:
-            weight = rng.standard_gamma(mass)
-        elif atom == last or mass >= unseen:
-            weight = count - weights
-        else:
-            weight = float(rng.binomial(int(count - weights), mass / unseen))
-        unseen -= mass
+    origin, weights, moved = atoms[-2], 0.0, 0.0
+    for i in range(0, len(atoms), 2):
+        weight = rng.standard_gamma(atoms[i + 1])
         weights += weight
-        moved += weight * (beliefs[memory, arm, ATOMS + 2 * atom] - origin)
+        moved += weight * (atoms[i] - origin)
     return origin + moved / weights
 
 
-@compiled
+@inlined
+def _resampled_mean(atoms: Floats, count: float, rng: Generator) -> float:
+    origin, moved, left, unseen = atoms[-2], 0.0, int(count), count
+    for i in range(2, len(atoms), 2):
+        mass = atoms[i + 1]
+        if mass != 1 and left:
+            picks = left if mass > unseen * (1 - 1e-9) else rng.binomial(left, mass / unseen)
+            left, unseen, moved = left - picks, unseen - mass, moved + picks * (atoms[i] - origin)
+    # The other picks fall on the values seen once, and drawing them singly is cheaper.
+    while left and unseen > 0.5:
+        i = 2 + 2 * below(rng, len(atoms) // 2 - 1)
+        if atoms[i + 1] == 1:
+            left, moved = left - 1, moved + atoms[i] - origin
+    return origin + moved / count
+
+
+@inlined
 def moments(family: int, beliefs: Floats, memory: int, arm: int) -> Moments:
     """Mean, standard deviation, skewness and excess kurtosis.
 
@@ -105,7 +118,7 @@ def moments(family: int, beliefs: Floats, memory: int, arm: int) -> Moments:
     return mean, math.sqrt(c2 / count), c3 / math.sqrt(c2**3 * count), kurtosis
 
 
-@compiled
+@inlined
 def _dirichlet_moments(mass: float, mean: float, c2: float, c3: float, c4: float) -> Moments:
     """The moments of a Dirichlet-weighted mean of values with central moments c2, c3 and c4."""
     variance = c2 / (mass + 1)

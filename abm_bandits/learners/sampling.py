@@ -14,6 +14,7 @@ from abm_bandits.learners.posteriors import (
     BETA,
     DIRICHLET,
     NORMAL,
+    RESAMPLE,
     STUDENT,
     draw,
     moments,
@@ -158,6 +159,8 @@ def _chances(
         mean, sd, skew, kurtosis = moments(family, beliefs, memory, arm)
         arms[arm, race.MEAN], arms[arm, race.SD] = worth[arm] * mean, abs(worth[arm]) * sd
         arms[arm, race.SKEW], arms[arm, race.KURTOSIS] = np.sign(worth[arm]) * skew, kurtosis
+        averaged = family in (BETA, DIRICHLET, RESAMPLE)
+        arms[arm, race.SIZE] = beliefs[memory, arm, COUNT] if averaged else np.inf
     return race.win_chances(arms, contends, race.find_contenders(arms, contends), chances)
 
 

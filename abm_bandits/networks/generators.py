@@ -4,14 +4,14 @@ import math
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from numpy.random import Generator
 from pydantic import Field, model_validator
 
-from abm_bandits.arrays import Floats, Ints, offsets
+from abm_bandits.arrays import offsets
 from abm_bandits.errors import InputError
 from abm_bandits.limits import require_memory
 from abm_bandits.networks.network import Network
 from abm_bandits.networks.pinned import CITY_SEED, GEOMETRIC_CLUSTERS, GEOMETRIC_SEED
+from abm_bandits.networks.random_links import covering_links, random_links, soft_links
 from abm_bandits.settings import Count, NonNegative, Positive, Probability, Seed, Settings
 from abm_bandits.streams import stream
 
@@ -138,7 +138,7 @@ class Blocks(Settings):
         _require_room(units, inside + self.between * units**2 / 2)
         if self.links and self.linked:
             parts = [
-                _covering(*counts, rng) for counts in zip(self.linked, self.links, strict=True)
+                covering_links(*counts, rng) for counts in zip(self.linked, self.links, strict=True)
             ]
         else:
             parts = [random_links(*block, rng) for block in zip(sizes, within, strict=True)]
@@ -180,38 +180,3 @@ def _require_room(units: int, links: float) -> None:
     require_memory(
         200 * units + 100 * links, f"a network of {units:,} units and {links:,.0f} links"
     )
-
-
-def soft_links(points: Floats, reach: float, scale: float, peak: float, rng: Generator) -> Ints:
-    """Link each pair within `reach` with chance peak * exp(-(distance / scale)^2)."""
-    from scipy.spatial import cKDTree
-
-    tree, found = cKDTree(points), [np.empty((0, 2), np.int64)]
-    crowding = tree.query_ball_point(points[:: len(points) // 50 + 1], reach, return_length=True)
-    step = max(1, int(2e6 / crowding.mean()))  # Bounds the pairs in memory at once.
-    for first in range(0, len(points) if peak else 0, step):
-        part = cKDTree(points[first : first + step])
-        near = part.sparse_distance_matrix(tree, reach, output_type="ndarray")
-        near = near[near["i"] + first < near["j"]]
-        # The tree's own order may change between releases, and the draws must not.
-        near = near[np.argsort(near["i"] * len(points) + near["j"])]
-        near = near[rng.random(len(near)) < peak * np.exp(-((near["v"] / scale) ** 2))]
-        found.append(np.column_stack((near["i"] + first, near["j"])))
-    return np.vstack(found)
-
-
-def random_links(units: int, chance: float, rng: Generator) -> Ints:
-    """Link each pair with one chance, at a cost that follows the links and not the pairs."""
-    pairs = int(units) * (int(units) - 1) // 2
-    index = rng.choice(pairs, rng.binomial(pairs, chance), replace=False)
-    high = ((1 + np.sqrt(1 + 8 * index)) // 2).astype(np.int64)
-    return np.column_stack((index - high * (high - 1) // 2, high))
-
-
-def _covering(units: int, links: int, rng: Generator) -> Ints:
-    """Random links that leave none of the units out."""
-    order = rng.permutation(units).tolist()
-    chosen = {tuple(sorted((order[i], order[(i + 1) % units]))) for i in range(0, units, 2)}
-    while len(chosen) < links:
-        chosen.add(tuple(sorted(rng.choice(units, 2, replace=False).tolist())))
-    return np.array(sorted(chosen), dtype=np.int64).reshape(-1, 2)
