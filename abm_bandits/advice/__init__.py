@@ -1,0 +1,1 @@
+"""From a real sales log to prices."""

@@ -1,0 +1,27 @@
+"""The buyer of a world fitted to a sales log."""
+
+from typing import Any
+
+from abm_bandits.agents.buyer import Buyer
+from abm_bandits.agents.exposure import Exposure
+from abm_bandits.agents.traits import Trait
+
+SLOTS = 64
+
+
+class FittedBuyer(Buyer, vectorized=True):
+    """The trait `lift_K` adds to the log-odds of buying at the world's Kth price.
+
+    Two numbers fix a `Buyer`'s demand curve, so it cannot pass through three measured prices.
+    """
+
+    def utility(self, offer: Exposure) -> Any:
+        utility = super().utility(offer)
+        for arm in range(min(len(self.prices), SLOTS)):
+            utility = utility + getattr(self, f"lift_{arm + 1}") * (offer.arm == arm)
+        return utility
+
+
+for _name in (f"lift_{arm + 1}" for arm in range(SLOTS)):
+    setattr(FittedBuyer, _name, Trait(0.0))
+    getattr(FittedBuyer, _name).__set_name__(FittedBuyer, _name)

@@ -1,0 +1,111 @@
+"""The command `advise`."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from abm_bandits.cli import options
+from abm_bandits.errors import InputError
+
+
+def advise(
+    sales: Annotated[
+        Path,
+        Argument(
+            metavar="SALES_FILE",
+            help="CSV or xlsx with day, location, price and one of: bought; offers, sales; units.",
+        ),
+    ],
+    prices: Annotated[
+        str | None, Option(metavar="10,12,15", help="The candidates. By default, those in the log.")
+    ] = None,
+    learner: Annotated[
+        str | None, Option(metavar="NAME", help="Who chooses (see 'list'). By default, ts-cm.")
+    ] = None,
+    one_price: Annotated[bool, Option("--one-price", help="One price for all locations.")] = False,
+    unit_cost: Annotated[
+        float, Option(metavar="COST", help="What a unit costs you, to aim at profit.")
+    ] = 0.0,
+    max_change: Annotated[
+        str | None, Option(metavar="AMOUNT", help="The largest change of a price, as 2 or 10%.")
+    ] = None,
+    hold_days: Annotated[
+        int, Option(metavar="DAYS", help="Keep a price for at least this long.")
+    ] = 1,
+    new_location: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A location that is not in the log yet.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="S", help="The seed of the learner's draws.")] = 0,
+    columns: Annotated[
+        list[str] | None,
+        Option(metavar="day=NAME,...", help="Your names for the columns, as in units=Cups."),
+    ] = None,
+    separator: Annotated[
+        str | None, Option(metavar="MARK", help="Between cells: a character, 'tab' or 'space'.")
+    ] = None,
+    decimal: Annotated[str | None, Option(metavar="MARK", help="In numbers: '.' or ','.")] = None,
+    date_order: Annotated[str | None, Option(metavar="ORDER", help="dmy, mdy or ymd.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Where the tables and page go. By default, advice/SALES_FILE."),
+    ] = None,
+    scenario_out: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="Also write a world fitted to the log.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Advise on the next day's prices from a sales log."""
+    from abm_bandits.advice import advisor, files, reading
+
+    if scenario_out:
+        files.refuse_existing(scenario_out.expanduser())
+    candidates = None if prices is None else _prices(prices)
+    log = reading.read_log(
+        sales.expanduser(),
+        _columns(columns or []),
+        date_order,
+        new_location or [],
+        separator=separator,
+        decimal=decimal,
+        sheet=sheet,
+        option="give --{}",
+    )
+    advice = advisor.advise(
+        log,
+        candidates,
+        learner,
+        unit_cost=unit_cost,
+        max_change=max_change,
+        hold_days=hold_days,
+        one_price=one_price,
+        seed=seed,
+    )
+    table, demand, page = advice.write(out or Path("advice", sales.stem))
+    written = {"table": table, "demand": demand, "page": page}
+    if scenario_out:
+        written["scenario"] = advice.write_scenario(scenario_out)
+    paths = {name: str(path.resolve()) for name, path in written.items()}
+    if as_json:
+        print(json.dumps(advice.to_dict() | {"files": paths}, indent=2, allow_nan=False))
+    else:
+        print(advice, "", *(f"{name.title()}: {path}" for name, path in paths.items()), sep="\n")
+
+
+def _prices(text: str) -> list[float]:
+    try:
+        return [float(price) for price in text.split(",")]
+    except ValueError:
+        raise InputError(f"--prices must be numbers like 10,12.5,15, not {text!r}") from None
+
+
+def _columns(given: list[str]) -> dict[str, str]:
+    # A comma parts two pairs only before a name and "=", since a column's name may hold one.
+    pairs = [pair.partition("=") for text in given for pair in re.split(r",(?=\s*\w+\s*=)", text)]
+    for role, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"write --columns as in day=Date,units=Cups, not {role!r}")
+    return {role.strip().lower(): name.strip() for role, _, name in pairs}
