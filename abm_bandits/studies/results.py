@@ -137,9 +137,11 @@ class Results:
         from abm_bandits.viz.maps import plot_network
 
         about, network = self.about, self.scenario.world().network
+        if not about.same_world:
+            return plot_network(network)
         label = learner or self.comparison["learner"][0]
         choices = verdict.commonest(about, self.settled, label)["arm"].to_numpy()
-        maps = {f"What {label} settled on": choices[network.cluster]} if about.same_world else None
+        maps = {f"What {label} settled on": choices[network.cluster]}
         return plot_network(network, maps, about.arm_names, about.arm_word)
 
     def figures(self) -> dict[str, Callable[[], Figure]]:

@@ -164,7 +164,7 @@ def _settled(
     about: About, blocks: Blocks, scenario: Scenario, optima: Mapping[str, Optimum]
 ) -> pd.DataFrame:
     network, counts = scenario.world().network, _summed(blocks, "count:settled")
-    names, arms = network.cluster_names, np.arange(counts.shape[2])
+    names, arms = network.cluster_names[: counts.shape[1]], np.arange(counts.shape[2])
     values = {"runs": counts, "share": counts / about.runs}
     if optima and about.same_world:
         best = np.full(network.clusters, -1)

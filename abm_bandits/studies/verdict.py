@@ -69,18 +69,20 @@ def _earnings(about: About, comparison: pd.DataFrame) -> list[str]:
             f"{leader.learner} earned a {what} of {amount}.",
             "No other learner ran, so there is nothing to compare it with.",
         ]
-    tied = [o for o in others if o.runs_behind == o.runs_ahead == 0]
-    rest = [o for o in others if o.runs_behind or o.runs_ahead]
+    tied = [o for o in others if o.gap_mean <= 0]
+    rest = [o for o in others if o.gap_mean > 0]
+    always = not any(o.runs_behind for o in tied)
     close = [o for o in rest if o.gap_low <= 0]
     names = listed(row.learner for row in (leader, *tied))
     if not rest:
-        return [f"{names} tied in every run, with a {what} of {amount}."]
+        tie = f"tied in every run, with a {what} of" if always else f"earned the most {what} alike:"
+        return [f"{names} {tie} {amount}."]
     if about.runs == 1:
         headline = f"In one run, {names} earned the most {what}: {amount}."
     else:
         headline = f"{names} earned the most {what}: {amount}"
         headline += ", but the lead is not certain." if close else "."
-    found, second = [headline] + ["They tied in every run."] * bool(tied), rest[0]
+    found, second = [headline] + ["They tied in every run."] * bool(tied and always), rest[0]
     lead = f"That is {number(second.gap_mean)}{_relative(about, second)} more than {second.learner}"
     if about.runs == 1:
         return [*found, f"{lead}. One run cannot tell skill from luck."]
@@ -131,12 +133,15 @@ def _choices(about: About, settled: pd.DataFrame, learner: str) -> list[str]:
     if len(seen) < len(rows):
         found.append(f"Nobody came to {counted(len(rows) - len(seen), place)} in the last days.")
     if "best" in seen:
-        known = "" if about.proven.get("c1", True) else " found"
-        best, right = f"the best {about.arm_word}{known}", int(seen["best"].sum())
-        if about.clusters == 1:
-            found.append(f"This is {'' if right else 'not '}{best}.")
+        # Of two arms that tie, a benchmark plays one. So the other is never called worse.
+        known, right = "" if about.proven.get("c1", True) else " found", int(seen["best"].sum())
+        if about.clusters > 1:
+            among = f"{right:,} of the {counted(len(rows), place)}"
+            found.append(f"This matches the best assignment{known} in {among}.")
+        elif right:
+            found.append(f"This is the best {about.arm_word}.")
         else:
-            found.append(f"This is {best} for {right:,} of the {counted(len(rows), place)}.")
+            found.append(f"The benchmark plays {settled['arm_name'][settled['best']].iloc[0]}.")
     if about.runs > 1:
         low, high = percent(seen["share"].min()), percent(seen["share"].max())
         shares = f"{low} of runs" if low == high else f"{low} to {high} of runs, by {place}"

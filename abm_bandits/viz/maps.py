@@ -72,7 +72,7 @@ def draw_network(
             *positions[shown[shade == color]].T,
             "o",
             color=palette[color],
-            markersize=np.sqrt(np.clip(9000 / len(shown), 1.5, 60)),
+            markersize=np.sqrt(np.clip(250 / np.sqrt(len(shown)), 1.5, 60)),
             markeredgewidth=0,
             zorder=3,
             rasterized=len(shown) > MOST_SHAPES,

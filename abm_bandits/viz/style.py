@@ -55,7 +55,7 @@ def tidy(axes: Axes) -> Axes:
     axes.grid(axis="y")
     axes.set_axisbelow(True)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(FuncFormatter(_tick))
         axis.label.set(size=FONT, color=MUTED)
     return axes

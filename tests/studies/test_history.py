@@ -1,0 +1,85 @@
+import networkx as nx
+import numpy as np
+import pytest
+
+from abm_bandits import Buyer, InputError, Seller, run_study
+
+
+class PlainBuyer(Buyer):
+    bonus = 0.0
+
+    def utility(self, offer):
+        return super().utility(offer) + type(self).bonus + self.random.random()
+
+
+class StubbornSeller(Seller):
+    def decide(self, day):
+        return 2
+
+
+@pytest.fixture(scope="module")
+def club():
+    graph = nx.relabel_nodes(nx.karate_club_graph(), "member {}".format)
+    keys = {"clusters": "club", "arrivals": 20, "runs": 3, "days": 15, "workers": 1}
+    return graph, run_study("hawker", network=graph, learners="ts-iid,sd-cm", **keys)
+
+
+@pytest.mark.parametrize("learner", ["ts-iid", "sd-cm"])
+def test_history_is_the_mesa_model_day_by_day(club, learner):
+    graph, results = club
+    history, model = results.history(learner, 2), results.scenario.model(learner, 2)
+    for _, rows in history.groupby("day"):
+        model.step()
+        ids = model.network.ids
+        offered = {ids[i]: (b.price, b.bought) for i, b in enumerate(model.buyers) if b.present}
+        assert {r.unit: (r.price, r.outcome) for r in rows.itertuples()} == offered
+        for row in rows.itertuples():
+            around = [offered[other][0] for other in graph[row.unit] if other in offered]
+            assert row.neighbors == len(around)
+            assert row.share_12 == pytest.approx(around.count(12) / max(len(around), 1))
+            assert row.cluster == graph.nodes[row.unit]["club"]
+    assert history.reward.sum() == model.total_reward
+    assert set(results.settled.cluster) == {"Mr. Hi", "Officer"}
+
+
+def test_probabilities_are_those_of_the_choices():
+    history = run_study("hawker", runs=1, days=8, learners="ts-iid").history("ts-iid")
+    chances = history[["probability_10", "probability_12", "probability_15"]].to_numpy()
+    np.testing.assert_allclose(chances.sum(axis=1), 1, atol=1e-6)
+    assert (history.probability == chances[history.index, history.arm]).all()
+    surplus = np.eye(3)[history.arm].sum(axis=0) - chances.sum(axis=0)
+    assert (np.abs(surplus) < 4 * np.sqrt((chances * (1 - chances)).sum(axis=0))).all()
+
+
+def test_the_first_days_alone(club):
+    whole, start = club[1].history("sd-cm"), club[1].history("sd-cm", days=2, probabilities=False)
+    assert start.equals(whole.query("day <= 2")[list(start)]) and "probability" not in start
+
+
+def test_a_seller_who_decides_has_no_known_probabilities():
+    results = run_study("hawker", seller=StubbornSeller, runs=1, days=2, learners="ts-cm")
+    history = results.history("ts-cm")
+    assert history.price.eq(15).all() and history.probability.isna().all()
+
+
+def test_a_replay_that_differs_from_the_study_is_refused(monkeypatch):
+    keys = {"runs": 1, "days": 4, "learners": "ts-cm", "workers": 1, "regret": False}
+    results = run_study("hawker", {"network.size": 45}, agent=PlainBuyer, **keys)
+    assert results.history("ts-cm").reward.sum() == results.runs.reward[0]
+    monkeypatch.setattr(PlainBuyer, "bonus", -50.0)
+    with pytest.raises(InputError, match="its code has changed"):
+        results.history("ts-cm")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"learner": "sd-cn"}, "did you mean 'sd-cm'"),
+        ({"learner": "sd-cm", "run": 3}, "run must be a whole number from 0 to 2"),
+        ({"learner": "sd-cm", "run": 0.5}, "run must be a whole number"),
+        ({"learner": "sd-cm", "days": 16}, "days must be a whole number from 1 to 15"),
+    ],
+)
+def test_bad_arguments(club, arguments, message):
+    with pytest.raises(InputError, match=message):
+        club[1].history(**arguments)
