@@ -80,7 +80,7 @@ def _kernel(positions: Floats) -> csr_array:
 
     found = KDTree(positions).query(positions, min(11, len(positions)))
     distance, near = (array[:, 1:] for array in found)
-    weight = np.exp(-((distance / (distance[:, 0].mean() or 1)) ** 2)) + 1e-9
+    weight = np.exp(-((distance / (distance[:, 0].mean() or 1)) ** 2)) + 1e-6
     start = np.arange(0, weight.size + 1, near.shape[1], dtype=np.int32)
     shape = (len(positions), len(positions))
     kernel = csr_array((weight.ravel(), near.ravel().astype(np.int32), start), shape=shape)
