@@ -1,12 +1,13 @@
 """Which class each unit has, and the traits that it starts with."""
 
+import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.agents.schema import check_class, is_vectorized, overrides, traits_of
+from abm_bandits.agents.schema import check_class, check_names, is_vectorized, overrides, traits_of
 from abm_bandits.agents.sources import Column, find_column, unit_values
 from abm_bandits.agents.traits import Fact, Noise, Trait
 from abm_bandits.agents.unit import Unit
@@ -29,7 +30,8 @@ class Census:
     """A population before its first day. It is the same in every run.
 
     A trait takes its values from `traits`, else from a column of the node table with its name,
-    else from its class. `defaults` replace the defaults of `base`, unless a subclass has its own.
+    else from its class. `defaults` are world keys, such as `gamma`, that replace the defaults of
+    `base`. A trait is 0 for the units of a class that lacks it.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Census:
         for cls in self.classes:
             if not issubclass(cls, base):
                 raise InputError(f"{cls.__name__} must be a subclass of {base.__name__}")
+            check_names(cls, base)
             check_class(cls)
         sizes = apportion(network.units, np.array(list(shares.values())))
         self.kind = np.repeat(np.arange(len(sizes)), sizes)
@@ -58,9 +61,30 @@ class Census:
         settable = {n for own in declared for n, t in own.items() if _is_settable(t)}
         for name in sorted(traits.keys() - settable):
             raise unknown("trait", name, sorted(settable))
+        self._whole: tuple[Census, Ints] | None = None
+        used = set()
         for kind, own in enumerate(declared):
             for name, trait in own.items():
-                self._fill(kind, trait, self._source(name, trait, traits, defaults))
+                source = self._source(name, trait, traits, defaults)
+                if name not in traits and source is defaults.get(name):
+                    used.add(name)
+                self._fill(kind, trait, source)
+        for name in defaults.keys() - used:
+            if not np.array_equal(defaults[name], getattr(base, name).default):
+                raise InputError(self._overruled(name, traits))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        # A new process imports the classes afresh, with plain values still hiding their traits.
+        for cls in self.classes:
+            traits_of(cls)
+
+    def part(self, network: Network, units: Ints) -> Self:
+        """The census of some of the units, which form `network`."""
+        part = copy.copy(self)
+        part.network, part.kind, part._whole = network, self.kind[units], (self, units)
+        part.columns = {name: column[units] for name, column in self.columns.items()}
+        return part
 
     @property
     def vectorized(self) -> bool:
@@ -72,9 +96,12 @@ class Census:
 
     def draw(self, name: str, rng: Generator) -> Floats:
         """One day's values of a declared draw."""
-        (_, source), *others = self.noise[name]
-        values = unit_values(source, self.network, rng).astype(float)
-        for kind, source in others:
+        if self._whole is not None:
+            return self._whole[0].draw(name, rng)[self._whole[1]]
+        if len(self.classes) == 1:
+            return unit_values(self.noise[name][0][1], self.network, rng).astype(float)
+        values = np.zeros(self.network.units)
+        for kind, source in self.noise[name]:
             np.copyto(values, unit_values(source, self.network, rng), where=self.kind == kind)
         return values
 
@@ -83,11 +110,21 @@ class Census:
     ) -> Any:
         if name in traits:
             return traits[name]
-        if not isinstance(trait, Fact) and find_column(name, self.network):
+        has_column = isinstance(trait.default, Column)
+        if not isinstance(trait, Fact) and not has_column and find_column(name, self.network):
             self.from_table.add(name)
             return Column(name)
         inherited = trait is getattr(self.base, name, None)
         return defaults[name] if inherited and name in defaults else trait.default
+
+    def _overruled(self, name: str, traits: Mapping[str, Any]) -> str:
+        if name in traits:
+            cause = f"world.traits.{name} is set too"
+        elif name in self.from_table:
+            cause = f"the node table has a column {find_column(name, self.network)!r}"
+        else:
+            cause = f"{self.classes[0].__name__} sets its own {name}"
+        return f"world.{name} would have no effect, since {cause}; set world.traits.{name} alone"
 
     def _fill(self, kind: int, trait: Trait, source: Any) -> None:
         name, network = trait.name, self.network
@@ -102,11 +139,12 @@ class Census:
             raise InputError(
                 f"trait {name!r} holds {trait.dtype}, not {values[column != values][0]}"
             )
-        first = self.columns.setdefault(name, column)
-        noisy = isinstance(trait, Noise)
-        if first is not column and (first.dtype != column.dtype or noisy != (name in self.noise)):
+        noisy, first = isinstance(trait, Noise), self.columns.get(name)
+        if first is not None and (first.dtype != column.dtype or noisy != (name in self.noise)):
             raise BehaviorError(f"the classes of this population disagree on the type of {name}")
-        first[self.kind == kind] = column[self.kind == kind]
+        np.copyto(
+            self.columns.setdefault(name, np.zeros_like(column)), column, where=self.kind == kind
+        )
         if noisy:
             self.noise.setdefault(name, []).append((kind, source))
 

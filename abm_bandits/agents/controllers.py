@@ -1,27 +1,50 @@
 """The Mesa agents that wrap a learner."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import mesa
 import numpy as np
 
+from abm_bandits.agents.schema import check_names
 from abm_bandits.arrays import ARM, Array, Ints
-from abm_bandits.errors import unknown
+from abm_bandits.errors import BehaviorError, InputError, unknown
 from abm_bandits.learners.bandit import Bandit
 from abm_bandits.learners.custom import Day
 
 DAILY_HOOKS = ("__init__", "decide", "learn", "end_of_day")
+_OF_UNITS = {"arm", "outcome", "present", "price", "bought", "id", "position", "cell"}
 
 
 class Controller(mesa.Agent):
-    """Gives each unit present an arm, and learns from the outcomes. It is ordinary Python."""
+    """Gives each unit present an arm, and learns from the outcomes. It is ordinary Python.
+
+    It is among `model.agents`, so it answers None for the units' traits and fields: then `select`,
+    `groupby` and agent reporters need not single it out.
+    """
 
     learner: Bandit
 
     def __init__(self, model: Any) -> None:
+        if hasattr(model, "controller"):
+            raise InputError(f"the model has its {type(model.controller).__name__} already")
         super().__init__(model)
         configure(self, model.world.controller_options)
+
+    def __getattr__(self, name: str) -> Any:
+        model = vars(self).get("model")
+        if name[0] != "_" and model and (name in _OF_UNITS or name in model.store.columns):
+            return None
+        return object.__getattribute__(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "learner" or (name in (*DAILY_HOOKS, "margin", "cost") and callable(value)):
+            raise BehaviorError(
+                f"{name} cannot be replaced on one agent; give the model another learner, or "
+                "override hooks in a subclass"
+            )
+        object.__setattr__(self, name, value)
 
     def decide(self, day: Day) -> Any:
         """Hook: an arm for each unit present, or one for all. By default the learner's choice."""
@@ -58,11 +81,21 @@ def configure(controller: Controller, options: Mapping[str, Any]) -> None:
     for name, value in options.items():
         if name not in known:
             raise unknown(f"option of {cls.__name__}", name, known)
+        if isinstance(getattr(cls, name), Real) and not isinstance(value, Real):
+            raise InputError(f"the option {name} of {cls.__name__} must be a number, not {value!r}")
         setattr(controller, name, value)
 
 
 def stand_in(cls: Any, options: Mapping[str, Any]) -> Any:
     """A controller with no model, enough to ask for its margins or costs."""
+    check_names(cls, Seller if issubclass(cls, Seller) else Police)
     controller = object.__new__(cls)
     configure(controller, options)
     return controller
+
+
+def arm_values(controller: Any, prices: Any, arms: int) -> list[float]:
+    """A seller's margin at each price, or the police's cost of each strategy."""
+    if isinstance(controller, Seller):
+        return [controller.margin(price) for price in prices.tolist()]
+    return [controller.cost(arm) for arm in range(arms)]

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+from abm_bandits.errors import BehaviorError
+
 LinkFunction = Callable[[Any, Any], Any]
 
 
@@ -38,3 +40,9 @@ class Exposure(ABC):
 
     @abstractmethod
     def __getattr__(self, name: str) -> Any: ...
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Some neighbours would see the change and others not, by the order of the calls.
+        if name[0] != "_":
+            raise BehaviorError(f"a hook's argument is read-only, so its {name} cannot be set")
+        object.__setattr__(self, name, value)

@@ -1,54 +1,66 @@
 """Calling agents one by one, as ordinary Python."""
 
+from collections import deque
 from collections.abc import Sequence
+from operator import is_
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from abm_bandits.agents.exposure import Exposure, LinkFunction
 from abm_bandits.agents.scene import Scene
+from abm_bandits.agents.schema import is_vectorized
+from abm_bandits.errors import BehaviorError
+
+_WATCHED = 3
+"""How many agents of each call are watched for a change that `__setattr__` cannot see."""
 
 
 class _Row:
-    """One assignment of a scene, as Python lists."""
+    """One assignment of a scene, as lists of Python's numbers or of NumPy's."""
 
-    def __init__(self, scene: Scene, row: int) -> None:
+    def __init__(self, scene: Scene, row: int, numpy: bool) -> None:
         self.scene, self.row = scene, row
+        self.listed: Any = list if numpy else np.ndarray.tolist
+        self.zero = np.float64(0) if numpy else 0.0
         self.fields: dict[str, list[Any]] = {}
         size, links = len(scene.gathering.unit), scene.gathering.links
         if scene.arms is None:
-            shown: list[dict[str, Any]] = [{}] * size
+            shown: list[dict[str, Any]] = [{"_row": self}] * size
         else:
-            by_arm = {name: table[0].tolist() for name, table in scene.setting.by_arm.items()}
+            by_arm = {name: self.listed(table[0]) for name, table in scene.setting.by_arm.items()}
+            by_arm["arm"] = self.listed(np.arange(len(next(iter(by_arm.values())))))
             of_arm = [
-                dict(zip(by_arm, values, strict=True), arm=arm)
-                for arm, values in enumerate(zip(*by_arm.values(), strict=True))
+                dict(zip(by_arm, values, strict=True), _row=self)
+                for values in zip(*by_arm.values(), strict=True)
             ]
             shown = [of_arm[arm] for arm in scene.arms[row].tolist()]
-        self.exposures = exposures = [_Individual(self, p, own) for p, own in enumerate(shown)]
+        self.exposures = exposures = [_Individual(**own, _place=p) for p, own in enumerate(shown)]
         self.others = [exposures[p] for p in links.other.tolist()]
         self.start = np.searchsorted(links.me, np.arange(size + 1, dtype=links.me.dtype)).tolist()
         self.weight = links.weight.tolist()
-        self.strength = links.strength.tolist()
+        self.strength = self.listed(links.strength)
 
     def field(self, name: str) -> list[Any]:
         if name not in self.fields:
             values = self.scene.get(name)
-            self.fields[name] = values[self.row % len(values)].tolist()
+            self.fields[name] = self.listed(values[self.row % len(values)])
         return self.fields[name]
 
 
-class _Individual(Exposure):
+class _Individual(Exposure, SimpleNamespace):
     """One agent's exposure. It also serves as `me` and `other` in a link function."""
 
-    __slots__ = ("__dict__", "_place", "_row")
+    _row: _Row
+    _place: int
 
-    def __init__(self, row: _Row, place: int, shown: dict[str, Any]) -> None:
-        self._row, self._place = row, place
-        self.__dict__ = shown.copy()
+    def __repr__(self) -> str:
+        shown = (f"{name}={value}" for name, value in vars(self).items() if name[0] != "_")
+        return f"Exposure({', '.join(shown)})"
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
+        if name[0] == "_":
             raise AttributeError(name)
         row = self._row
         if name not in row.fields and (constant := row.scene.constant(name)) is not None:
@@ -59,30 +71,90 @@ class _Individual(Exposure):
     def neighbor_count(self) -> float:
         return self._row.strength[self._place]
 
-    def neighbor_sum(self, function: LinkFunction) -> float:
-        row, total = self._row, 0.0
-        others, weight = row.others, row.weight
-        for link in range(row.start[self._place], row.start[self._place + 1]):
+    def neighbor_sum(self, function: LinkFunction) -> Any:
+        row, place = self._row, self._place
+        total, others, weight = row.zero, row.others, row.weight
+        for link in range(row.start[place], row.start[place + 1]):
             value = function(self, others[link])
             total += value * weight[link] if weight else value
         return total
 
-    def neighbor_mean(self, function: LinkFunction) -> float:
-        strength = self._row.strength[self._place]
-        return self.neighbor_sum(function) / strength if strength else 0.0
+    def neighbor_mean(self, function: LinkFunction) -> Any:
+        row = self._row
+        strength = row.strength[self._place]
+        return self.neighbor_sum(function) / strength if strength else row.zero
 
 
 def call_each(
     agents: Sequence[Any], scene: Scene, row: int, members: list[int], hook: str, with_outcome: bool
 ) -> list[Any]:
     """Each member's answer under one assignment. `members` are positions in the scene."""
-    lists, unit = _Row(scene, row), scene.gathering.unit.tolist()
-    exposures = lists.exposures
+    unit = scene.gathering.unit.tolist()
+    called = [agents[unit[p]] for p in members]
+    flagged = {cls for cls in set(map(type, called)) if is_vectorized(cls)}
+    if not flagged:
+        return _call(called, _Row(scene, row, False), members, hook, with_outcome)
+    answers: dict[int, Any] = {}
+    for numpy in (True, False):
+        own = [p for p in members if (type(agents[unit[p]]) in flagged) == numpy]
+        call = _call_with_numpy if numpy else _call
+        given = call(
+            [agents[unit[p]] for p in own], _Row(scene, row, numpy), own, hook, with_outcome
+        )
+        answers.update(zip(own, given, strict=True))
+    return [answers[p] for p in members]
+
+
+def _call_with_numpy(called: list[Any], row: _Row, *how: Any) -> list[Any]:
+    """A vectorized class gets NumPy's scalars, so `~mask` and `x.clip()` mean what a crowd's do."""
+    store = row.scene.store
+    cells, store.cells = store.cells, {name: column[0] for name, column in store.columns.items()}
+    try:
+        return _call(called, row, *how)
+    finally:
+        store.cells = cells
+
+
+def _call(
+    called: list[Any], row: _Row, members: list[int], hook: str, with_outcome: bool
+) -> list[Any]:
+    exposures, pairs = row.exposures, zip(called, members, strict=True)
+    watched = _contents(called, row.scene.gathering.day) if row.scene.store.frozen else []
     if with_outcome:
-        outcome = lists.field("outcome")
-        answers = [getattr(agents[unit[p]], hook)(exposures[p], outcome[p]) for p in members]
+        outcome = row.field("outcome")
+        answers = [getattr(agent, hook)(exposures[p], outcome[p]) for agent, p in pairs]
     else:
-        answers = [getattr(agents[unit[p]], hook)(exposures[p]) for p in members]
+        answers = [getattr(agent, hook)(exposures[p]) for agent, p in pairs]
     # Break the cycle, so that the exposures go now and not at the next garbage collection.
-    lists.exposures = lists.others = []
+    row.exposures = row.others = []
+    for name, container, before in watched:
+        if not _unchanged(container, before):
+            raise BehaviorError(
+                f"{hook} and what it calls must not change anything, but they changed {name}; "
+                "keep state in remember() or end_of_day()"
+            )
     return answers
+
+
+def _contents(called: list[Any], day: int) -> list[tuple[str, Any, Any]]:
+    """What is in the lists, dicts, sets and arrays of a few agents, other ones each day."""
+    turn = {(day + i * len(called) // _WATCHED) % len(called) for i in range(_WATCHED) if called}
+    return [
+        (f"{type(called[i]).__name__}.{name}", value, _items(value))
+        for i in turn
+        for name, value in vars(called[i]).items()
+        if isinstance(value, list | dict | set | deque | np.ndarray)
+    ]
+
+
+def _items(container: Any) -> bytes | list[Any]:
+    if isinstance(container, np.ndarray):
+        return container.tobytes()
+    return list(container.values() if isinstance(container, dict) else container)
+
+
+def _unchanged(container: Any, before: Any) -> bool:
+    after = _items(container)
+    if isinstance(after, bytes):
+        return after == before
+    return len(after) == len(before) and all(map(is_, after, before))

@@ -4,11 +4,22 @@ Everything is read from the MRO when a world is built. `__init_subclass__` canno
 cloudpickle makes a class first and fills it in afterwards.
 """
 
+from collections import deque
+from difflib import get_close_matches
+from types import CodeType, FunctionType
+
+import mesa
+
 from abm_bandits.agents.traits import Fact, Trait
 from abm_bandits.agents.unit import Unit
 from abm_bandits.errors import BehaviorError
 
-_RESERVED = {"arm", "day", "outcome", "present", "price", "bought", "direct", "spillover", "model"}
+_RESERVED = {
+    *("arm", "day", "outcome", "present", "price", "prices", "bought"),
+    *("direct", "spillover", "by_count", "neighbor_count"),
+    *("model", "unique_id", "pos", "cell", "id", "position", "neighbors", "random", "rng"),
+}
+"""Names that a hook's argument or an agent has already."""
 
 
 def _own_classes(cls: type) -> list[type]:
@@ -25,12 +36,50 @@ def overrides(cls: type, base: type, *methods: str) -> bool:
     return any(getattr(cls, method) is not getattr(base, method) for method in methods)
 
 
+def check_names(cls: type, base: type) -> None:
+    """Refuse a method or value that was surely meant to have an effect, and would have none."""
+    for method in ("step", "advance"):
+        if overrides(cls, base, method):
+            raise BehaviorError(
+                f"{cls.__name__} defines {method}(), which the day never calls; override a hook "
+                "such as end_of_day()"
+            )
+    members = [item for own in cls.__mro__ if own not in base.__mro__ for item in vars(own).items()]
+    used = {name for _, value in members for name in _names_used(value)}
+    untouched = [
+        name
+        for name in set(dir(base)) - {name for name, _ in members} - set(dir(mesa.Agent))
+        if name[0] != "_" and isinstance(getattr(base, name, None), FunctionType | Trait)
+    ]
+    for name, value in members:
+        if name[0] == "_" or name in used or hasattr(base, name) or hasattr(value, "__set__"):
+            continue
+        for meant in get_close_matches(name.lower(), untouched, n=1, cutoff=0.8):
+            raise BehaviorError(
+                f"nothing in {cls.__name__} uses its {name!r}; did you mean {meant!r}? If not, "
+                "give it a name less like that one"
+            )
+
+
+def _names_used(member: object) -> set[str]:
+    """The attribute and global names that a method or property mentions."""
+    code = getattr(getattr(member, "fget", member), "__code__", member)
+    if not isinstance(code, CodeType):
+        return set()
+    return set(code.co_names).union(*map(_names_used, code.co_consts))
+
+
 def check_class(cls: type) -> None:
-    if overrides(cls, Unit, "step"):
-        raise BehaviorError(
-            f"{cls.__name__} defines step(), which the day never calls; "
-            "use remember() or end_of_day()"
-        )
+    for base in _own_classes(cls):
+        for name, value in vars(base).items():
+            # An empty container is there to be filled. Mesa and Python keep their own.
+            empty = isinstance(value, list | dict | set | deque) and not value
+            own = name in _names_used(cls.__init__) or name[:2] == "__" or hasattr(Unit, name)  # type: ignore[misc]
+            if empty and not own:
+                raise BehaviorError(
+                    f"all agents, learners and runs would share {base.__name__}.{name}; create it "
+                    "in __init__, or keep numbers in a Trait"
+                )
     if not is_vectorized(cls):
         return
     for base in _own_classes(cls):
@@ -56,6 +105,9 @@ def traits_of(cls: type) -> dict[str, Trait]:
             if isinstance(value, Trait):
                 if name in _RESERVED:
                     raise BehaviorError(f"{base.__name__} cannot have a trait named {name!r}")
+                if getattr(value, "name", None) != name:  # Added later, or given two names.
+                    value = value.with_default(value.default)
+                    value.name = name
                 traits[name] = value
             elif name in traits and isinstance(value, property):
                 raise BehaviorError(f"{base.__name__} cannot turn the trait {name} into a property")

@@ -53,6 +53,8 @@ class Draw:
         if network is not None:
             given = [p if np.isscalar(p) else unit_values(p, network, rng) for p in given]
         try:
+            if not all(np.isfinite(parameter).all() for parameter in given):
+                raise ValueError("its parameters must be finite")
             if self.distribution == "bernoulli":
                 return rng.binomial(1, given[0], size).astype(float)
             return np.asarray(getattr(rng, self.distribution)(*given, size=size), dtype=float)
@@ -73,9 +75,9 @@ class Column:
 def unit_values(source: Any, network: Network, rng: Generator) -> Array:
     """One value for each unit.
 
-    `source` is a number; a list, whose items go to equal parts of the ordered clusters; a mapping
-    from cluster names; a `Draw`; a `Column`; or a function of the network and a generator. The
-    tables `{distribution = ...}` and `{column = ...}` of a scenario stand for the classes.
+    `source` is a number; a list by cluster, by unit, or for equal parts of the ordered clusters; a
+    mapping from cluster names; a `Draw`; a `Column`; or a function of the network and a generator.
+    The tables `{distribution = ...}` and `{column = ...}` of a scenario stand for the classes.
     """
     if isinstance(source, Mapping) and "distribution" in source:
         source = Draw(**source)
@@ -94,7 +96,15 @@ def unit_values(source: Any, network: Network, rng: Generator) -> Array:
         return np.full(network.units, values)
     if values.ndim > 1 or len(values) == 0:
         raise InputError(f"expected a number or a list of numbers, not {source!r}")
-    return values[network.cluster.astype(np.int64) * len(values) // network.clusters]
+    count, clusters = len(values), network.clusters
+    # Thirds always fit. Past that, a part must be two clusters, or a value was probably left out.
+    if count == clusters or count <= max(3, clusters // 2):
+        return values[network.cluster.astype(np.int64) * count // clusters]
+    if count != network.units:
+        raise InputError(
+            f"got {count} values, but the network has {clusters} clusters and {network.units} units"
+        )
+    return values
 
 
 def find_column(name: str, network: Network) -> str | None:

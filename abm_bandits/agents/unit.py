@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,20 @@ from abm_bandits.errors import BehaviorError
 
 if TYPE_CHECKING:
     from abm_bandits.agents.exposure import Exposure
+
+_REMOVED = "_removed"  # Mesa 3.5 sets it when a model is closed.
+
+
+class _OnlySingle:
+    """Stands behind an attribute that Mesa gives each agent, so that only a crowd reaches it."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, agent: Any, owner: type | None = None) -> Any:
+        if agent is None or agent._store is None:
+            raise AttributeError(f"{self.name} is set by super().__init__(model)")
+        raise BehaviorError(f"a crowd has no {self.name}; use traits and the hook's argument")
 
 
 class Unit(CellAgent):
@@ -32,17 +47,22 @@ class Unit(CellAgent):
     degree = Fact(lambda network, rng: network.degree, dtype=np.int64)
     """How many neighbours it has, present or not."""
 
+    model: Any = _OnlySingle()
+    unique_id: Any = _OnlySingle()
+    pos: Any = _OnlySingle()
     _store: Any = None
     _index: Any
 
     def __init_subclass__(cls, vectorized: bool = False, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
         if vectorized:
-            cls._vectorized = True  # type: ignore[attr-defined]
+            # Not True: cloudpickle leaves out an attribute that is the same object as a parent's.
+            cls._vectorized = object()  # type: ignore[attr-defined]
 
     def __init__(self, model: Any) -> None:
+        self._index, cell = model.enrol(self)
         super().__init__(model)
-        self._index, self.cell = model.enrol(self)
+        self.cell = cell
         self._store = model.store
 
     def remember(self, exposure: Exposure, outcome: Any) -> None:
@@ -59,26 +79,30 @@ class Unit(CellAgent):
         return {}
 
     def __setattr__(self, name: str, value: Any) -> None:
-        store, cls = self._store, type(self)
+        store = self._store
         if store is not None and name not in store.cells:
             if store.frozen:
-                raise BehaviorError(f"{store.frozen} must not change anything, but it set {name}")
-            settable = name in vars(self) or hasattr(getattr(cls, name, None), "__set__")
-            if not settable and vars(cls).get("_vectorized"):
-                cure = (
-                    "override it in a subclass" if hasattr(cls, name) else "declare it as a Trait"
-                )
-                raise BehaviorError(
-                    f"{cls.__name__} is vectorized, so {name!r} cannot be set on an agent; {cure}"
-                )
-        elif store is not None and not hasattr(cls, name):
-            raise BehaviorError(f"{name} is a trait of another class; declare it on {cls.__name__}")
+                store.require_writable(name)
+            if name not in self.__dict__:
+                self._check_new_attribute(name)
+            if not store.busy:
+                store.edits += 1  # Its answers may change, and with them the benchmarks.
+        elif store is not None and not hasattr(type(self), name):
+            raise BehaviorError(
+                f"{name} is a trait of another class; declare it on {type(self).__name__}"
+            )
         object.__setattr__(self, name, value)
 
-    def __getattr__(self, name: str) -> Any:
-        if name in ("model", "unique_id", "pos") and self._store is not None:
-            raise BehaviorError(f"a crowd has no {name}; use traits and the hook's argument")
-        return object.__getattribute__(self, name)
+    def _check_new_attribute(self, name: str) -> None:
+        cls = type(self)
+        inherited = getattr(cls, name, None)
+        if isinstance(inherited, FunctionType):
+            raise BehaviorError(f"{name!r} cannot be set on one agent; override it in a subclass")
+        if vars(cls).get("_vectorized") and not hasattr(inherited, "__set__") and name != _REMOVED:
+            raise BehaviorError(
+                f"{cls.__name__} is vectorized, so {name!r} cannot be set on an agent; "
+                "declare it as a Trait"
+            )
 
     @property
     def random(self) -> Any:
@@ -98,7 +122,9 @@ class Unit(CellAgent):
     @property
     def position(self) -> Any:
         """Its place on the map."""
-        return self.model.network.positions[self._index]
+        place = self.model.network.positions[self._index]
+        place.flags.writeable = False  # Every run shares the network.
+        return place
 
     @property
     def neighbors(self) -> list[Unit]:
@@ -125,8 +151,8 @@ class Unit(CellAgent):
     def _latest(self, what: str) -> Any:
         if self._store.busy:
             raise BehaviorError(
-                f"inside a hook, read the day's {what} from the hook's argument, and keep what "
-                "you need later in a Trait"
+                f"inside a hook, read the day's {what} from the hook's arguments (a neighbour's "
+                "through neighbor_mean or neighbor_sum), and keep what you need later in a Trait"
             )
         return self.model.latest_of(self._index, what)
 

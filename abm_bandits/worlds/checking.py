@@ -1,67 +1,121 @@
-"""Checking that a vectorized class answers alike as a crowd and one by one."""
+"""A trial of users' classes on a few days, for faults that would otherwise pass in silence."""
 
-import copy
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from abm_bandits.agents.buyer import Buyer
+from abm_bandits.agents.controllers import Police, Seller
 from abm_bandits.agents.schema import is_vectorized
-from abm_bandits.arrays import Array
-from abm_bandits.engine.simulation import Simulation
+from abm_bandits.arrays import Array, Ints
+from abm_bandits.engine.arrivals import Arrivals
+from abm_bandits.engine.simulation import DayRecord, Simulation
 from abm_bandits.engine.world import World
 from abm_bandits.errors import BehaviorError
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.kinds import as_network
-from abm_bandits.worlds.kinds import MODELS
+from abm_bandits.networks.network import Network
+from abm_bandits.worlds.kinds import MODELS, open_run
 
 DAYS = 3
+MOST_UNITS = 1000
+"""A larger network is tried on a part of about this size."""
+_NEIGHBORS_KEPT = 4
 
 
 def check_agents(agent: Any, *, days: int = DAYS, network: Any = None, **settings: Any) -> None:
-    """Raise `BehaviorError` unless a class gives the same results as a crowd and one by one.
+    """Raise `BehaviorError` unless a class repeats itself, and answers alike as a crowd and singly.
 
-    Every study does this first. It catches code such as `np.mean(self.alpha)`, which pools agents,
-    learners and runs. `settings` are the keys of a scenario's `[world]` table.
+    Every study does this first. It catches global random numbers, state shared through the class,
+    and code such as `np.mean(self.alpha)`, which pools agents, learners and runs. `settings` are
+    the keys of a scenario's `[world]` table.
     """
-    model = MODELS["hawker" if issubclass(agent, Buyer) else "policing"]
-    checked = model.Settings.parse({"agent": agent, **settings})
-    check_world(
-        checked.build(as_network(checked.default_network if network is None else network)), days
-    )
+    loaded = MODELS["hawker"].Settings.parse({"agent": agent}).with_classes(None).agent
+    first: Any = next(iter(loaded)) if isinstance(loaded, dict) else loaded
+    model = MODELS["hawker" if issubclass(first, Buyer) else "policing"]
+    checked = model.Settings.parse({"agent": loaded, **settings})
+    world = checked.build(as_network(checked.default_network if network is None else network))
+    check_world(world, days, strict=True)
 
 
-def check_world(world: World, days: int = DAYS) -> None:
-    """`check_agents`, for every vectorized class of a world that is not the built-in one."""
+def check_world(world: World, days: int = DAYS, strict: bool = False) -> None:
+    """`check_agents`, for every class of a world that is not the built-in one.
+
+    Unless `strict`, a class that simply fails is left for the study, which knows the run and day.
+    """
     census = world.census
-    names = " or ".join(
-        c.__name__ for c in census.classes if is_vectorized(c) and c is not census.base
-    )
-    if not names:
+    users = [cls for cls in census.classes if cls is not census.base]
+    flagged = [cls for cls in users if is_vectorized(cls)]
+    users += [world.arrival_process] * (world.arrival_process is not Arrivals)
+    users += [world.controller] * (world.controller not in (Seller, Police))
+    if not users:
         return
-    trial = copy.copy(world)
-    trial.score_regret, trial.hold_days = False, 1
-    vars(trial).pop("no_regret_reason", None)
-    spec = LearnerSpec.parse("uniform-iid")
-    singly = MODELS[world.kind](spec, rng=0, world=trial, one_by_one=True).simulation
-    if world.needs_agents:
-        together = MODELS[world.kind](spec, rng=0, world=trial).simulation
-    else:
-        # A second learner and a second run show up code that mixes them.
-        together = Simulation(trial, [spec, spec.with_options("other")], 0, [0, 1])
+    trial = _trial_world(world)
+    _check_replay(trial, days, strict, _names(users))
+    if flagged:
+        _check_crowds(trial, days, strict, _names(flagged))
+
+
+def _check_replay(world: World, days: int, strict: bool, names: str) -> None:
+    """Two copies of one run, stepped in turn, differ only if they share something."""
+    try:
+        twins = [open_run(world, "uniform", 0, 0) for _ in range(2)]
+        pairs = [[dict(_facts(twin, twin.step())) for twin in twins] for _ in range(days)]
+    except BehaviorError:
+        if strict:
+            raise
+        return
+    for day, (first, second) in enumerate(pairs, start=1):
+        for what, values in first.items():
+            if not np.array_equal(values, second.get(what, ()), equal_nan=True):
+                raise BehaviorError(
+                    f"{names}: on day {day}, {what} differs between two runs with one seed; draw "
+                    "only from Noise, self.random or the rng you are given, and keep state on the "
+                    "agent, not in a list on its class or a global"
+                )
+
+
+def _check_crowds(world: World, days: int, strict: bool, names: str) -> None:
+    census = world.census.part(world.network, np.arange(world.network.units))
+    census.classes = [cls if is_vectorized(cls) else census.base for cls in census.classes]
+    controller = Seller if issubclass(world.controller, Seller) else Police
+    world = replace(world, census=census, controller=controller, controller_options={})
+    spec = LearnerSpec.parse("uniform")
+    singly = MODELS[world.kind](spec, rng=0, world=world, one_by_one=True).simulation
+    # A second learner and a second run show up code that mixes them.
+    together = Simulation(world, [spec, spec.with_options("other")], 0, [0, 1])
     for day in range(1, days + 1):
-        crowd, alone = together.step(), singly.step()
-        compared = {census.base.response: (crowd.means[0, : len(alone.batch)], alone.means[0])}
-        for name, column in singly.population.store.columns.items():
-            own = together.population.store.columns[name][0, : world.network.units]
-            compared[f"the trait {name}"] = (own, column[0])
-        for name, values in alone.measures.items():
-            compared[f"the measure {name}"] = (crowd.measures[name][0, :1], values[0])
-        for what, pair in compared.items():
-            _require_equal(*pair, f"{names}: on day {day}, {what}")
+        try:
+            crowd = dict(_facts(together, together.step()))
+        except BehaviorError:
+            if strict:
+                raise
+            return
+        try:
+            alone = dict(_facts(singly, singly.step()))
+        except BehaviorError as error:
+            raise BehaviorError(f"{names} must also work one agent at a time: {error}") from error
+        for what, values in alone.items():
+            _require_close(
+                crowd.get(what, values * np.nan), values, f"{names}: on day {day}, {what}"
+            )
 
 
-def _require_equal(crowd: Array, alone: Array, what: str) -> None:
+def _facts(simulation: Simulation, today: DayRecord) -> Iterator[tuple[str, Array]]:
+    """What the first learner met in the first run."""
+    world, present = simulation.world, today.batch.layout.run_start[1]
+    yield "who arrives", today.batch.unit[:present]
+    yield "the choice of arms", today.arms[0, :present]
+    yield world.census.base.response, today.means[0, :present]
+    for name, column in simulation.population.store.columns.items():
+        yield f"the trait {name}", column[0, : world.network.units].copy()
+    for name, values in today.measures.items():
+        yield f"the measure {name}", values[0, :1]
+
+
+def _require_close(crowd: Array, alone: Array, what: str) -> None:
     precision = 1e-5 if crowd.dtype == np.float32 else 1e-9
     same = np.isclose(crowd, alone, rtol=precision, atol=precision, equal_nan=True)
     if not same.all():
@@ -69,5 +123,60 @@ def _require_equal(crowd: Array, alone: Array, what: str) -> None:
         raise BehaviorError(
             f"{what} is {crowd[first]:.6g} when called as a crowd but {alone[first]:.6g} when "
             "called one by one; a vectorized method must treat each agent on its own, with no "
-            "np.mean(self.x), len() or global random numbers"
+            "np.mean(self.x), np.size() or global random numbers"
         )
+
+
+def _names(classes: list[Any]) -> str:
+    return " or ".join(cls.__name__ for cls in classes)
+
+
+def _trial_world(world: World) -> World:
+    """The world without regret, on at most a part of its network."""
+    whole = world.network
+    units = np.arange(whole.units) if whole.units <= MOST_UNITS else _pick(world)
+    network = _among(whole, units)
+    return replace(
+        world,
+        network=network,
+        census=world.census.part(network, units),
+        problem=replace(world.problem, network=network, units=network.units),
+        arrivals=max(round(world.arrivals * len(units) / whole.units), -(-len(units) // 3))
+        if len(units) < whole.units
+        else world.arrivals,
+        hold_days=1,
+        score_regret=False,
+    )
+
+
+def _pick(world: World) -> Ints:
+    """Units spread over the clusters and the classes, each with some of its neighbours."""
+    network = world.network
+    spread = np.linspace(0, network.units - 1, MOST_UNITS // (1 + _NEIGHBORS_KEPT)).astype(int)
+    kinds = range(len(world.census.classes))
+    seeds = [*network.by_cluster[spread], *(np.argmax(world.census.kind == k) for k in kinds)]
+    near = [_linked(network, int(unit))[:_NEIGHBORS_KEPT] for unit in seeds]
+    return np.union1d(seeds, network.neighbor[np.concatenate(near)])
+
+
+def _linked(network: Network, unit: int) -> Ints:
+    return np.arange(network.start[unit], network.start[unit + 1])
+
+
+def _among(network: Network, units: Ints) -> Network:
+    """The network that some units form. They keep their ids and clusters."""
+    entries = np.concatenate([_linked(network, unit) for unit in units.tolist()])
+    me = np.repeat(np.arange(len(units)), network.start[units + 1] - network.start[units])
+    kept = np.isin(network.neighbor[entries], units)
+    entries, places = entries[kept], network.coordinates
+    return replace(
+        network,
+        start=np.searchsorted(me[kept], np.arange(len(units) + 1)).astype(network.start.dtype),
+        neighbor=np.searchsorted(units, network.neighbor[entries]).astype(network.neighbor.dtype),
+        weight=None if network.weight is None else network.weight[entries],
+        cluster=network.cluster[units],
+        ids=network.ids[units],
+        # Without coordinates, a model would first lay the graph out.
+        coordinates=np.zeros((len(units), 2)) if places is None else places[units],
+        columns={name: column[units] for name, column in network.columns.items()},
+    )

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import secrets
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import mesa
 import numpy as np
 from mesa.discrete_space import OrthogonalMooreGrid
 
-from abm_bandits.agents.controllers import DAILY_HOOKS, Controller
+from abm_bandits.agents.controllers import Controller, arm_values, stand_in
 from abm_bandits.agents.population import Population
 from abm_bandits.agents.schema import overrides
 from abm_bandits.agents.store import Store
@@ -31,6 +31,7 @@ from abm_bandits.networks.kinds import as_network
 from abm_bandits.settings import Seed, Settings
 from abm_bandits.streams import stream
 from abm_bandits.usercode import blamed
+from abm_bandits.worlds.collecting import collector
 from abm_bandits.worlds.settings import WorldSettings
 
 if TYPE_CHECKING:
@@ -69,6 +70,13 @@ class BanditModel(mesa.Model):
         agent_reporters: Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> None:
+        if "seed" in settings:
+            raise InputError("give the seed as rng=, as in Mesa 3.5")
+        self._agent_count = 0
+        self._halted = ""
+        """Why it cannot take another step."""
+        self.origin: Any = {"settings": settings, "network": network} if world is None else None
+        """What it was built from, so that a page can build it again with changes."""
         if rng is None or isinstance(rng, np.random.Generator):
             rng = secrets.randbits(32) if rng is None else rng.integers(2**32)
         replay = _Replay.parse({"rng": rng, "run": run})
@@ -88,42 +96,71 @@ class BanditModel(mesa.Model):
         self.world, self.network = world, world.network
         spec = LearnerSpec.parse(learner or self.default_learner)
 
-        with blamed(lambda: f"run {self.run}, before day 1"):
-            self._populate()
-        setting = world.setting(self.seed, [self.run])
-        population = Population(
-            world.census, setting, self.store, self.seed, [self.run], self.units, one_by_one
-        )
-        self.simulation = Simulation(world, [spec], self.seed, [self.run], population)
-        self.learner = self.controller.learner = Bandit(spec, self.simulation.learners[0])
-        if overrides(world.controller, Controller, *DAILY_HOOKS):
-            asked = _Asked(self.controller)
-            self.simulation.players, self.simulation.last_word = [asked], asked.end_of_day
-
         self.today: DayRecord | None = None
         """The latest day, with the arrays of its one learner in row 0."""
         self.reward = self.total_reward = 0.0
         self.regret = dict.fromkeys(world.benchmarks, 0.0)
         """Cumulative pseudo-regret against each benchmark."""
         self._places: tuple[int, Ints] = (0, np.full(self.network.units, -1))
-        reporters: dict[str, Any] = {"day": "day", world.reward_name: "reward"}
-        reporters[f"total_{world.reward_name}"] = "total_reward"
-        reporters |= {f"regret_{name}": [self.regret_against, [name]] for name in self.regret}
-        if world.census.overriding("measure"):
-            reporters["measures"] = "measures"
-        self.datacollector = mesa.DataCollector(
-            reporters | dict(model_reporters or {}), dict(agent_reporters or {})
+        self._arm_values = self._values_of(stand_in(world.controller, world.controller_options))
+        with blamed(lambda: f"run {self.run}, before day 1"):
+            self._populate()
+        setting = world.setting(self.seed, [self.run])
+        population = Population(
+            world.census, setting, self.store, self.seed, [self.run], self.units, one_by_one
         )
+        self.simulation = _Days(world, [spec], self.seed, [self.run], population)
+        self.simulation.model = self
+        self.learner = Bandit(spec, self.simulation.learners[0])
+        object.__setattr__(self.controller, "learner", self.learner)
+        if overrides(world.controller, Controller, "decide", "learn"):
+            self.simulation.players = [_Asked(self.controller, self.store)]
+        self.datacollector = collector(self, model_reporters or {}, agent_reporters or {})
         self.datacollector.collect(self)
 
     def step(self) -> None:
-        today = self.today = self.simulation.step()
+        if self._halted:
+            raise InputError(f"this model cannot go on, since {self._halted}; build a new one")
+        day = self.day + 1
+        try:
+            self._play(day)
+        except BaseException:
+            self._halted = f"day {day} broke off half done"
+            raise
+        self.datacollector.collect(self)
+
+    def _play(self, day: int) -> None:
+        controller, now = self.controller, blamed(lambda: f"run {self.run}, day {day}")
+        with now:
+            if self._values_of(controller) != self._arm_values:
+                raise BehaviorError(
+                    f"the margins or costs of {type(controller).__name__} are asked once, before "
+                    "__init__, and must not change; use class attributes or the world's options"
+                )
+        today = self.today = Simulation.step(self.simulation)
         self.reward, expected = today.reward.item(), today.expected.item()
         self.total_reward += self.reward
         for row, name in enumerate(self.regret):
             self.regret[name] += today.best.item(row) - expected
-        self.learner.day = self.day
-        self.datacollector.collect(self)
+        self.learner.day = day
+        with now:
+            controller.end_of_day(Day(today.batch))
+
+    def _values_of(self, controller: Controller) -> list[float]:
+        return arm_values(controller, self.world.problem.prices, self.world.arms)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A user's subclass may keep a setting under its own name, and knows what it does with it.
+        is_setting = name in _setting_names(self.Settings) and name != "regret"
+        if is_setting and type(self).__module__.startswith("abm_bandits."):
+            raise InputError(
+                f"{name} is fixed when the model is built; pass it to {type(self).__name__}(), or "
+                "change the agents' traits"
+            )
+        store = vars(self).get("store")
+        if store is not None and store.frozen == self.world.census.base.response:
+            store.require_writable(f"model.{name}")
+        object.__setattr__(self, name, value)
 
     @property
     def day(self) -> int:
@@ -142,8 +179,10 @@ class BanditModel(mesa.Model):
 
     @cached_property
     def graph(self) -> nx.Graph:
-        """The network as a networkx graph, whose nodes are the units' ids."""
-        return self.network.graph()
+        """The network as a networkx graph, whose nodes are the units' ids. Links are fixed."""
+        import networkx as nx
+
+        return nx.freeze(self.network.graph())
 
     def regret_against(self, benchmark: str) -> float:
         return self.regret[benchmark]
@@ -166,6 +205,24 @@ class BanditModel(mesa.Model):
         self.units.append(agent)
         return len(self.units) - 1, next(self._cells)
 
+    def register_agent(self, agent: Any) -> None:
+        super().register_agent(agent)
+        # Mesa 3.3 counts in a global table, which keeps models alive and is lost in a copy.
+        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+        agent.unique_id = self._agent_count = self._agent_count + 1
+
+    def deregister_agent(self, agent: Any) -> None:
+        if isinstance(agent, Unit | Controller) and not self._halted:
+            raise BehaviorError(
+                f"a {type(agent).__name__} cannot be removed, since the network is fixed; keep a "
+                "unit away with an Arrivals class, or let a trait turn its response off"
+            )
+        super().deregister_agent(agent)
+
+    def remove_all_agents(self) -> None:
+        self._halted = "its agents were removed"
+        super().remove_all_agents()
+
     def _populate(self) -> None:
         census, units = self.world.census, self.network.units
         require_memory(BYTES_PER_AGENT * units, f"a model of {units:,} agents")
@@ -185,22 +242,41 @@ class BanditModel(mesa.Model):
                 raise BehaviorError(f"{name}.__init__ must call super().__init__(model)")
         del self._cells
         self.controller = self.world.controller(self)
-        # Mesa 3.3 would otherwise keep every model alive, in a table of id counters.
-        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+
+
+@cache
+def _setting_names(settings: type[WorldSettings]) -> frozenset[str]:
+    return frozenset(settings.model_fields)
+
+
+class _Days(Simulation):
+    """Steps the whole model, so that agents who read it see the same in a study."""
+
+    model: BanditModel
+
+    def step(self) -> Any:
+        self.model.step()
+        return self.model.today
 
 
 class _Asked:
     """Routes the engine's calls through a seller's or the police's own hooks."""
 
-    def __init__(self, controller: Controller) -> None:
-        self.controller = controller
+    def __init__(self, controller: Controller, store: Store) -> None:
+        self.controller, self.store = controller, store
 
     def choose(self, batch: Batch) -> Ints:
-        answer, arms = self.controller.decide(Day(batch)), self.controller.learner.problem.arms
+        self.store.frozen = "decide"  # Today's benchmarks are settled already.
+        try:
+            answer = self.controller.decide(Day(batch))
+        finally:
+            self.store.frozen = ""
+        arms = self.controller.learner.problem.arms
         return checked_arms(answer, len(batch), arms, self.controller)
 
     def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
-        self.controller.learn(Day(batch), arms.astype(np.int64), outcomes.copy())
-
-    def end_of_day(self, batch: Batch) -> None:
-        self.controller.end_of_day(Day(batch))
+        self.store.busy, self.store.frozen = True, "learn"
+        try:
+            self.controller.learn(Day(batch), arms.astype(np.int64), outcomes.copy())
+        finally:
+            self.store.busy, self.store.frozen = False, ""
