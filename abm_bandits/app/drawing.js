@@ -87,10 +87,10 @@ class Axis {
     if (inside && ticks === this.count && high - low > (this.high - this.low) / 4) return this;
     this.count = ticks;
     this.step = roundStep((high - low) / ticks);
-    // Data that barely pass a tick get a sliver of room, and not a whole step.
+    // Data that barely pass a tick get part of a step, and not a whole one.
     const outward = (steps) => {
       const whole = Math.ceil(steps - 1e-9);
-      return whole - steps > 0.8 ? whole - 0.8 : whole;
+      return whole - steps > 0.8 ? whole - 0.8 : whole - steps > 0.5 ? whole - 0.5 : whole;
     };
     this.low = -outward(-low / this.step) * this.step;
     this.high = outward(high / this.step) * this.step;

@@ -15,6 +15,7 @@ class Field(NamedTuple):
     label: str
     read: Callable[[str], Any]
     """Raises ValueError with what it wants."""
+    meaning: str
 
 
 def _number(text: str) -> float:
@@ -41,23 +42,23 @@ def _whole(text: str) -> int:
 
 
 FIELDS = {
-    "world.prices": Field("Prices", _numbers),
-    "world.means": Field("True means", _numbers),
-    "world.direct": Field("Direct effects", _numbers),
-    "world.spillover": Field("Spillovers", _numbers),
-    "world.gamma": Field("Gamma", _number),
-    "world.arrivals": Field("Arrivals", parse_value),
-    "network.p_max": Field("Link density", _number),
-    "network.radius": Field("Link radius", _number),
-    "network.within": Field("Link density", _numbers),
-    "seed": Field("Seed", _whole),
-    "run": Field("Run", _whole),
+    "world.prices": Field("Prices", _numbers, "The prices that a seller can choose from"),
+    "world.means": Field("True means", _numbers, "Each arm's mean outcome"),
+    "world.direct": Field("Direct effects", _numbers, "Each strategy's effect where it is used"),
+    "world.spillover": Field("Spillovers", _numbers, "Each strategy's effect next door"),
+    "world.gamma": Field("Gamma", _number, "How much a price gap puts a buyer off"),
+    "world.arrivals": Field("Arrivals", parse_value, "Who comes each day: 300, 0.5 or 1/3"),
+    "network.p_max": Field("Link density", _number, "The chance of a link at no distance"),
+    "network.radius": Field("Link radius", _number, "Units within this distance are linked"),
+    "network.within": Field("Link density", _numbers, "The chances of a link in a cluster"),
+    "seed": Field("Seed", _whole, "The study's seed"),
+    "run": Field("Run", _whole, "The run of the study to replay, from 0"),
 }
 
 
 def texts(lineup: Lineup) -> dict[str, str]:
     """The fields that can change this world, each with its value as text."""
-    values: dict[str, Any] = {"seed": lineup.seed, "run": lineup.run}
+    values: dict[str, Any] = {"seed": lineup.seed, "run": lineup.run} if lineup.replays else {}
     if lineup.scenario is not None:
         table, world = lineup.scenario.resolved(), lineup.world()
         for key in FIELDS.keys() - values.keys():

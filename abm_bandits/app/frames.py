@@ -12,14 +12,17 @@ from abm_bandits.app import story
 from abm_bandits.app.inspection import inspect
 from abm_bandits.app.race import VISITOR, Race
 from abm_bandits.arrays import Array
+from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.errors import BehaviorError
 from abm_bandits.learners.base import Beliefs
 from abm_bandits.learners.subsampling import SubsampleDuels
 from abm_bandits.learners.wrappers import unwrapped
 from abm_bandits.viz import style
-from abm_bandits.viz.lanes import CLASH, REWARD, SIDE_COLORS, Lane
 from abm_bandits.viz.captions import amount, benchmark_name, plural, words_of
+from abm_bandits.viz.lanes import ABSENT, CLASH, REWARD, Lane
 
+SIDE_COLORS = ("#cc79a7", "#0072b2")
+"""Two of Okabe and Ito's, which differ in lightness and from the arms' colours."""
 POINTS = 200
 PANELS = 9
 """How many clusters' beliefs show at once."""
@@ -41,15 +44,14 @@ def scene(race: Race) -> Message:
         "premise": story.premise(world),
         "arms": world.arm_names,
         "numbered": world.kind != "hawker",
-        "binary": world.outcomes.legal == (0, 1),
-        "everyone": world.arrivals == network.units
-        and world.arrival_process.__name__ == "Arrivals",
+        "binary": lane.binary,
+        "everyone": world.arrivals == network.units and world.arrival_process is Arrivals,
         "linked": bool(network.links),
         "clusters": [str(name) for name in network.cluster_names.tolist()],
         "squares": np.asarray(squares).tolist(),
         "colors": {
             "arms": style.arm_colors(world.arms),
-            "sides": SIDE_COLORS[:2],
+            "sides": SIDE_COLORS,
             "clash": CLASH,
         },
         "benchmarks": [
@@ -88,9 +90,7 @@ def frame(race: Race) -> Message:
         "days": days.tolist(),
         "headline": story.headline(race),
         "message": race.message,
-        "hurrying": day < race.target,
         "selected": race.selected,
-        "page": race.page,
         "shown": list(_shown(race)),
         "sides": sides,
     }
@@ -116,9 +116,19 @@ def _side(race: Race, side: int) -> dict[str, Any]:
         "today": story.today(race, side),
         "lesson": story.lesson(race, side, beliefs),
         "hand": None if hand is None else hand[_shown(race)].tolist(),
+        "earned": None if hand is None else _earned(lane, _shown(race)),
         "mind": _mind(race, lane, beliefs),
         "agent": None if race.selected is None else inspect(lane, race.selected),
     }
+
+
+def _earned(lane: Lane, clusters: range) -> list[str]:
+    """What the visitor has to go by: the latest day's reward for each unit, by cluster."""
+    network, present = lane.world.network, lane.arms != ABSENT
+    rewards = lane.world.rewards(lane.arms[present], lane.outcome[present])
+    sums = np.bincount(network.cluster[present], rewards, network.clusters)
+    counts = np.bincount(network.cluster[present], minlength=network.clusters)
+    return [amount(sums[c] / counts[c], 1) if counts[c] else "\N{EN DASH}" for c in clusters]
 
 
 def _beliefs(lane: Lane) -> Beliefs | None:

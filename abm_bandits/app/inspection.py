@@ -6,8 +6,8 @@ import numpy as np
 
 from abm_bandits.agents.schema import traits_of
 from abm_bandits.agents.unit import Unit
+from abm_bandits.viz.captions import amount, words_of
 from abm_bandits.viz.lanes import ABSENT, Lane
-from abm_bandits.viz.captions import amount, plural, words_of
 
 
 def inspect(lane: Lane, unit: int) -> dict[str, Any]:
@@ -18,9 +18,8 @@ def inspect(lane: Lane, unit: int) -> dict[str, Any]:
     return {
         "name": f"{type(agent).__name__} {network.ids.item(unit)}",
         "place": f"{words.cluster} {network.cluster_names.item(network.cluster[unit])}",
-        "arm": int(lane.arms[unit]),
         "facts": _facts(lane, unit),
-        "company": f"Neighbours' {plural(words.arm)} ({counts.sum()} of {len(offers)} present)",
+        "company": f"Neighbours today ({counts.sum()} of {len(offers)} came)",
         "offers": [[arm, int(counts[arm])] for arm in np.flatnonzero(counts).tolist()],
         "traits": _traits(agent),
     }
@@ -28,12 +27,12 @@ def inspect(lane: Lane, unit: int) -> dict[str, Any]:
 
 def _facts(lane: Lane, unit: int) -> list[tuple[str, str]]:
     """Always the same rows, so that the card keeps still while the race plays."""
-    world, arm = lane.world, int(lane.arms[unit])
-    words = words_of(world)
-    labels = [words.arm.capitalize(), "Outcome", words.mean, "With no neighbours"]
+    world, arm = lane.world, int(lane.last_arm[unit])
+    day, words = int(lane.last_day[unit]), words_of(world)
+    labels = ["Last came", words.arm.capitalize(), "Outcome", words.mean, "With no neighbours"]
     labels.append("Interference took" if world.kind == "hawker" else "Interference added")
-    if arm == ABSENT:
-        values = ["did not come" if lane.day else "", *"\N{EN DASH}" * 4]
+    if not day:
+        values = ["\N{EN DASH}"] * 5
     elif world.kind == "hawker":
         mean, alone = 100 * lane.mean[unit], 100 * lane.alone[unit]
         outcome = words.success if lane.outcome[unit] else words.failure
@@ -47,7 +46,8 @@ def _facts(lane: Lane, unit: int) -> list[tuple[str, str]]:
         mean, alone = lane.mean[unit], lane.alone[unit]
         numbers = (lane.outcome[unit], mean, alone, mean - alone)
         values = [world.arm_names[arm], *(amount(number, 2) for number in numbers)]
-    return list(zip(labels, values, strict=True))
+    when = "not yet" if not day else "today" if day == lane.day else f"day {day:,}"
+    return list(zip(labels, [when, *values], strict=True))
 
 
 def _traits(agent: Unit) -> list[tuple[str, str]]:

@@ -58,7 +58,7 @@ class CityMap {
     let best = null, least = Math.max(14, 2 * this.radius);
     for (let u = 0; u < this.units; u++) {
       const distance = Math.hypot(this.x[u] - x, this.y[u] - y);
-      const handicap = arms[u] < 0 && distance > 1.5 ? this.radius : 0;
+      const handicap = arms[u] < 0 ? this.radius : 0;
       if (distance + handicap < least) [best, least] = [u, distance + handicap];
     }
     return best;
@@ -125,7 +125,7 @@ class CityMap {
 
   prepare({ g: main, width, height, ratio, em }, key) {
     const [left, bottom, right, top] = this.box, city = this.scene.squares.length > 0;
-    const side = Math.min(width, height), margin = city ? 1.5 * em : 2 * em;
+    const side = Math.min(width, height), margin = city ? 1.2 * em : 1.7 * em;
     const fit = Math.min(
       (width - 2 * margin) / (right - left || 1), (height - 2 * margin) / (top - bottom || 1));
     const scale = fit * this.zoom;
@@ -140,7 +140,7 @@ class CityMap {
       [this.x[u], this.y[u]] = place([this.positions[2 * u], this.positions[2 * u + 1]]);
     }
     const room = (side * this.zoom ** 0.7) / Math.sqrt(this.units);
-    this.radius = Math.max(1.2, Math.min(this.units > 1 ? 9 : 28, room * (city ? 0.3 : 0.19)));
+    this.radius = Math.max(1.2, Math.min(this.units > 1 ? 9 : 28, room * (city ? 0.3 : 0.16)));
     this.spriteSide = 2 * Math.ceil((1.3 * this.radius + 1) * ratio);
 
     Object.assign(this.backdrop, { width: main.canvas.width, height: main.canvas.height });
@@ -149,7 +149,6 @@ class CityMap {
     g.fillStyle = city ? ROAD : "#fbfcfd";
     g.fillRect(0, 0, width, height);
     if (city) this.paintRoads(g, place, width, height);
-    // Outlines that cover each other, as where clusters are scattered, show nothing.
     for (const outline of outlines.filter((points) => points.length)) {
       const color = city ? "white" : "#e9edf2";
       g.beginPath();
@@ -161,7 +160,7 @@ class CityMap {
       g.fill();
       g.stroke();
     }
-    const faint = Math.max(0.12, Math.min(0.6, 500 / (this.links.length / 2) * this.zoom));
+    const faint = Math.max(0.12, Math.min(0.9, 500 / (this.links.length / 2) * this.zoom));
     this.strokeLinks(g, () => true, `rgba(110, 122, 138, ${faint})`, 0.8);
     for (let u = 0; u < this.units; u++) disc(g, this.x[u], this.y[u], 0.42 * this.radius, ABSENT);
     if (outlines.length > 1 && outlines.length <= MOST_NAMES * this.zoom ** 2) {

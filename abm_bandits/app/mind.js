@@ -12,7 +12,7 @@ function panelOrder(scene, count) {
 function fitMinds(axis, minds) {
   const values = minds.map((mind) => [mind.truth, mind.mean || [], mind.rival || []]).flat(3).filter((v) => v !== null);
   const low = Math.min(...values), high = Math.max(...values), pad = 0.04 * (high - low);
-  return axis.fit([low - pad, high + pad], minds[0].several ? 3 : 5);
+  return axis.fit([low - pad, high + pad], minds[0].several ? 4 : 5);
 }
 
 function drawMind(canvas, scene, mind, shown, axis) {

@@ -57,7 +57,7 @@ def live_page(
 
 
 def _remote(board: Board) -> mesa.Model:
-    """The model that Mesa's buttons act on. Mesa resets by calling its class, so a tab has its own."""
+    """What Mesa's buttons act on. Mesa resets by calling its class, so each tab has its own."""
     race = board.race
     stepping = retired = None
 
@@ -136,7 +136,9 @@ def _Settings(board: Board, typed: dict[str, str]) -> None:
         with solara.Div(classes=["abm-fields"]):
             for key, text in typed.items():
                 wide = FIELDS[key].read is FIELDS["world.prices"].read
-                with solara.Div(classes=["abm-wide"] * wide):
+                with solara.Div(
+                    classes=["abm-wide"] * wide, attributes={"title": FIELDS[key].meaning}
+                ):
                     field = {"type": "InputText", "label": FIELDS[key].label, "value": text}
                     UserInputs({key: field}, on_change=change)
         solara.Text("Download", classes=["abm-heading"])

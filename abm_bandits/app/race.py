@@ -39,10 +39,12 @@ class Race:
         self.selected: int | None = None
         self.page = 0
         """Which clusters' beliefs are showing, where they do not all fit."""
-        learners = learners or [*lineup.listed(), VISITOR][:2]
-        if isinstance(learners, str) or len(learners) != 2:
-            raise InputError(f"a race takes a list of two learners, not {learners!r}")
-        specs = [VISITOR if entry == "you" else lineup.learner(entry) for entry in learners]
+        learners = learners or lineup.listed()[:2]
+        learners = learners.split(",") if isinstance(learners, str) else learners
+        if len(learners) > 2:
+            raise InputError(f"a race takes one or two learners, not {len(learners)}")
+        entries = [entry.strip() if isinstance(entry, str) else entry for entry in learners]
+        specs = [VISITOR if e == "you" else lineup.learner(e) for e in [*entries, "you"][:2]]
         self.known = {spec.label: spec for spec in (*lineup.listed(), *specs, VISITOR)}
         self._start(lineup, specs)
         self.typed = fields.texts(lineup)

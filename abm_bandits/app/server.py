@@ -6,11 +6,9 @@ import ipaddress
 import os
 import socket
 import warnings
-from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from abm_bandits.app.extra import require_extra
 from abm_bandits.errors import InputError
 
 Page: Any = None
@@ -33,42 +31,44 @@ def listen(host: str, port: int) -> socket.socket:
         raise InputError(f"cannot listen on {host}, port {port}: {cause}") from None
 
 
-def serve_page(build: Callable[[], Any], host: str, port: int) -> None:
-    """Serve the page that `build` returns, until interrupted."""
+def serve_page(listener: socket.socket, source: Any, **options: Any) -> None:
+    """Serve `live_page(source, **options)` until interrupted."""
     global Page
-    require_extra()
-    with listen(host, port) as listener:
-        os.environ["SOLARA_APP"] = f"{__name__}:Page"
-        os.environ["SOLARA_TELEMETRY_MIXPANEL_ENABLE"] = "false"
-        os.environ.setdefault("SOLARA_THEME_SHOW_BANNER", "false")
-        os.environ.setdefault("SOLARA_THEME_LOADER", "plain")
-        os.environ.setdefault("SOLARA_KERNEL_CULL_TIMEOUT", "1h")
-        os.environ.setdefault("SOLARA_ASSETS_PROXY", "true")
-        warnings.filterwarnings("ignore", "Cookies with samesite")  # Only matters in an iframe.
-        import uvicorn
-        from solara.server import starlette as solara_server
-        from starlette.applications import Starlette
+    os.environ["SOLARA_APP"] = f"{__name__}:Page"
+    os.environ["SOLARA_TELEMETRY_MIXPANEL_ENABLE"] = "false"
+    os.environ.setdefault("SOLARA_THEME_SHOW_BANNER", "false")
+    os.environ.setdefault("SOLARA_THEME_LOADER", "plain")
+    os.environ.setdefault("SOLARA_KERNEL_CULL_TIMEOUT", "1h")
+    os.environ.setdefault("SOLARA_ASSETS_PROXY", "true")
+    warnings.filterwarnings("ignore", "Cookies with samesite")  # Only matters in an iframe.
+    import uvicorn
+    from solara.server import starlette as solara_server
+    from starlette.applications import Starlette
 
-        Page = build()
-        _accept_only_events()
-        address, port = listener.getsockname()[:2]
-        where = ipaddress.ip_address(address)
-        shown = "localhost" if where.is_unspecified else f"[{address}]" if ":" in host else address
+    from abm_bandits.app.page import live_page
 
-        @contextlib.asynccontextmanager
-        async def lifespan(app: Any) -> Any:
-            async with solara_server.app.router.lifespan_context(app):
-                print(f"Open http://{shown}:{port} in a browser. Ctrl+C stops.", flush=True)
-                if not where.is_loopback:
-                    print("Anyone who can reach this port can use the page.", flush=True)
-                yield
+    Page = live_page(source, **options)
+    _accept_only_events()
+    address, port = listener.getsockname()[:2]
+    where = ipaddress.ip_address(address)
+    shown = (
+        "localhost" if where.is_unspecified else f"[{address}]" if where.version == 6 else address
+    )
 
-        # Solara's own application gzips megabytes of scripts on every visit, which is slower.
-        app = Guard(Starlette(routes=solara_server.routes, lifespan=lifespan), where.is_loopback)
-        config = uvicorn.Config(
-            app, log_level="warning", ws_per_message_deflate=False, timeout_graceful_shutdown=2
-        )
-        uvicorn.Server(config).run([listener])
+    @contextlib.asynccontextmanager
+    async def lifespan(app: Any) -> Any:
+        async with solara_server.app.router.lifespan_context(app):
+            print(f"Open http://{shown}:{port} in a browser. Ctrl+C stops.", flush=True)
+            if not where.is_loopback:
+                print("Anyone who can reach this port can use the page.", flush=True)
+            yield
+
+    # Solara's own application gzips megabytes of scripts on every visit, which is slower.
+    app = Guard(Starlette(routes=solara_server.routes, lifespan=lifespan), where.is_loopback)
+    config = uvicorn.Config(
+        app, log_level="warning", ws_per_message_deflate=False, timeout_graceful_shutdown=2
+    )
+    uvicorn.Server(config).run([listener])
 
 
 class Guard:

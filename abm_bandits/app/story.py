@@ -5,18 +5,16 @@ import numpy as np
 from abm_bandits.app.race import VISITOR, Race
 from abm_bandits.engine.world import World
 from abm_bandits.learners.base import Beliefs
-from abm_bandits.viz.lanes import LOST, REWARD
 from abm_bandits.viz.captions import amount, manner, plural, words_of
+from abm_bandits.viz.lanes import LOST, REWARD
 
 
 def premise(world: World) -> str:
     if not world.network.links:
         return "There are no links, so there is no interference. Both sides meet the same luck."
     if world.kind != "hawker":
-        return (
-            "A strategy used in one neighborhood spills over to those linked to it. "
-            "Both sides face the same city and the same luck."
-        )
+        reward = " The reward is the fall in crime." * bool(world.gain[0] < 0)
+        return f"A strategy spills over to linked neighborhoods.{reward} Both meet the same luck."
     if (world.census.columns["gamma"] > 0).any() and world.census.classes == [world.census.base]:
         return (
             "Buyers talk: a buyer whose neighbour gets another price buys less. "
@@ -74,23 +72,32 @@ def today(race: Race, side: int) -> str:
     pairs = f"{lane.clashes:,} pair{'s' * (lane.clashes != 1)} of" if lane.clashes else "no"
     effect = f"{'took' if lost > 0 else 'added'} {amount(abs(lost))}"
     effect = "took nothing" if abs(lost) < 1e-9 else effect
-    ending = f"; interference {effect}." if np.isfinite(lost) else "."
-    return f"Today {pairs} neighbours had different {arms}{ending}"
+    clashes = f"{pairs} neighbours had different {arms}"
+    if not np.isfinite(lost):
+        return f"Today {clashes}."
+    if lane.world.kind == "hawker":
+        return f"Today {clashes}; interference {effect}."
+    return f"Today spillovers {effect}; {clashes}."
 
 
 def lesson(race: Race, side: int, beliefs: Beliefs | None) -> str:
-    """Whether a learner with one memory favours the arm that is best for all, and if not, why."""
+    """Whether a learner favours the arms that are truly best, and if not, why."""
     lane = race.lanes[side]
     world = lane.world
-    if beliefs is None or len(beliefs.mean) != 1 or not lane.day or world.no_regret_reason:
+    if beliefs is None or not lane.day or world.no_regret_reason:
         return ""
     if not np.isfinite(beliefs.mean).any():
         return ""
+    if len(beliefs.mean) > 1:
+        right = np.nan_to_num(beliefs.mean, nan=-np.inf).argmax(axis=1) == race.truth.argmax(axis=1)
+        arm, cluster = words_of(world)[1:3]
+        return f"It favours the best {arm} in {right.sum():,} of {len(right):,} {plural(cluster)}."
+    for_all = " for all" * (world.network.units > 1)
     truth = np.average(race.truth, axis=0, weights=world.network.cluster_sizes)
     best, liked = int(truth.argmax()), int(np.nanargmax(beliefs.mean[0]))
     name, tries = world.arm_names[best], lane.totals[-1, lane.first_arm + best]
     if not tries:
-        return f"It has not yet tried {name}, the best for all."
+        return f"It has not yet tried {name}, the best{for_all}."
     shortfall, lost = truth[best] - beliefs.mean[0, best], lane.lost_by_arm[best] / tries
     if world.kind == "hawker" and shortfall > 0 and lost > 0.25 * shortfall and lost > 0.005:
         return (
@@ -98,5 +105,5 @@ def lesson(race: Race, side: int, beliefs: Beliefs | None) -> str:
             f"{amount(truth[best], 2)}): price gaps took {amount(lost, 2)} from each trial of it."
         )
     if liked == best:
-        return f"It now favours {name}, which is the best for all."
-    return f"It now favours {world.arm_names[liked]}, but {name} is the best for all."
+        return f"It now favours {name}, which is the best{for_all}."
+    return f"It now favours {world.arm_names[liked]}, but {name} is the best{for_all}."

@@ -1,11 +1,10 @@
 """The command `serve`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from abm_bandits.cli import options
-from abm_bandits.errors import InputError
 
 
 def serve(
@@ -23,17 +22,11 @@ def serve(
     clusters: options.Clusters = None,
 ) -> None:
     """Watch two learners race in the browser."""
-    from abm_bandits.app.server import serve_page
+    from abm_bandits.app.extra import require_extra
+    from abm_bandits.app.server import listen, serve_page
 
-    pair = None if learners is None else [name.strip() for name in learners.split(",")]
-    if pair is not None and len(pair) > 2:
-        raise InputError(f"--learners takes one or two learners, not {len(pair)}")
-
-    def build() -> Any:
+    require_extra()
+    with listen(host, port) as listener:
         opened = options.open_scenario(scenario, assignments, network, nodes, clusters, seed=seed)
         print("Starting. The first start compiles the model, which takes a while.", flush=True)
-        from abm_bandits.app.page import live_page
-
-        return live_page(opened, pair and [*pair, "you"][:2], run=run)
-
-    serve_page(build, host, port)
+        serve_page(listener, opened, learners=learners, run=run)

@@ -4,6 +4,7 @@ import numpy as np
 
 from abm_bandits.agents.scene import Sample
 from abm_bandits.arrays import Array, Floats, Ints
+from abm_bandits.engine.outcomes import Bernoulli
 from abm_bandits.engine.simulation import Player
 from abm_bandits.learners.batch import Batch
 from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
@@ -12,8 +13,6 @@ from abm_bandits.worlds.model import BanditModel
 ABSENT = -1
 CLASH = "#e0281e"
 """The colour of a link between two units on different arms."""
-SIDE_COLORS = ("#cc79a7", "#0072b2", "#1f2933", "#56b4e9")
-"""For the lanes' curves. They differ in lightness, and from the arms' colours."""
 REWARD, EXPECTED, LOST, FIRST_BENCHMARK = range(4)
 """Columns of `Lane.totals`. Each arm's number of units follows the benchmarks."""
 
@@ -33,8 +32,11 @@ class Lane:
         self.lost_by_arm = np.zeros(self.world.arms)
         self.arms = np.full(self.world.network.units, ABSENT, np.int16)
         """Each unit's arm on the latest day."""
+        self.last_day, self.last_arm = np.zeros((2, self.world.network.units), np.int64)
+        """When each unit last came, or 0 if it never has, and its arm on that day."""
         self.outcome, self.mean, self.alone = np.zeros((3, self.world.network.units))
-        """Each present unit's outcome, its mean, and its mean with no neighbour present."""
+        """On that day: its outcome, its mean, and its mean with no neighbour present."""
+        self.binary = isinstance(self.world.outcomes, Bernoulli)
         self.clashes = 0
         """How many links joined two units on different arms on the latest day."""
         self._totals = np.zeros((64, self.first_arm + self.world.arms))
@@ -54,6 +56,7 @@ class Lane:
         self.arms.fill(ABSENT)
         self.arms[unit], self.outcome[unit] = arms, today.outcomes[0]
         self.mean[unit], self.alone[unit] = means, alone
+        self.last_day[unit], self.last_arm[unit] = self.day + 1, arms
         links = today.batch.links
         ends = np.count_nonzero(arms[links.me] != arms[links.other])
         self.clashes = int(ends) if world.network.directed else int(ends) // 2
@@ -72,7 +75,7 @@ class Lane:
 
     def marks(self) -> Floats:
         """How well each present unit did, from 0 to 1: a success, or its reward within the day."""
-        if self.world.outcomes.legal == (0, 1):
+        if self.binary:
             return self.outcome.copy()
         present = self.arms != ABSENT
         marks = np.full(len(self.arms), 0.5)

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from abm_bandits.config.scenario import Scenario, load_scenario
+from abm_bandits.engine.simulation import build_learner
 from abm_bandits.engine.world import World
 from abm_bandits.errors import InputError
+from abm_bandits.learners.bandit import Bandit
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.worlds.kinds import MODELS
 from abm_bandits.worlds.model import BanditModel
@@ -17,12 +19,13 @@ from abm_bandits.worlds.model import BanditModel
 class Lineup:
     """A world, a seed and a run. Its models all meet the same arrivals and noise."""
 
-    scenario: Scenario | None
-    """None for a model that was given a built world, whose settings are then unknown."""
+    name: str
     seed: int
     run: int
+    scenario: Scenario | None
+    """None where a user's model does not tell its settings."""
     example: BanditModel | None = None
-    """A user's model, which is copied and never stepped."""
+    """A copy of a user's model, which is never stepped."""
     changed: bool = False
     """Whether the settings are no longer those of the example."""
 
@@ -31,17 +34,24 @@ class Lineup:
         """From a model, or from anything that `load_scenario` takes."""
         if not isinstance(source, BanditModel):
             scenario = load_scenario(source)
-            return cls(scenario, scenario.study.seed, run or 0)
-        origin = getattr(source, "origin", None)
-        if isinstance(origin, Mapping):
+            return cls(scenario.name, scenario.study.seed, run or 0, scenario)
+        name, origin = type(source).__name__, source.origin
+        if _by_hand(source):
+            origin = None
+            if source.day or run not in (None, source.run):
+                raise InputError(
+                    f"this {name} has its own __init__ or traits set by hand, so it can only be "
+                    "copied; give one that is on day 0 of the run that you want"
+                )
+        elif isinstance(origin, Mapping):
             table = {"world": {"kind": source.world.kind, **origin["settings"]}}
-            origin = load_scenario(table, network=origin["network"])
-            origin.name = type(source).__name__
-        return cls(origin, source.seed, source.run if run is None else run, source)
+            origin = load_scenario(table, network=origin["network"], learners=[source.learner.spec])
+        return cls(name, source.seed, source.run if run is None else run, origin, _copy(source))
 
     @property
-    def name(self) -> str:
-        return self.scenario.name if self.scenario else type(self.example).__name__
+    def replays(self) -> bool:
+        """Whether it can take another seed and run."""
+        return self.example is None or not _by_hand(self.example)
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         if not changes or self.scenario is None:
@@ -76,22 +86,32 @@ class Lineup:
         example = self.example
         if example is None:
             return MODELS[world.kind](spec, rng=self.seed, run=self.run, world=world)
-        collector = example.datacollector
-        reporters = {n: r for n, r in collector.model_reporters.items() if n[:7] != "regret_"}
-        try:
-            model = type(example)(
-                learner=spec, rng=self.seed, run=self.run, world=world, model_reporters=reporters
+        if self.changed or (example.day, example.seed, example.run) != (0, self.seed, self.run):
+            reporters = example.datacollector.model_reporters.items()
+            own = {name: how for name, how in reporters if not name.startswith("regret_")}
+            return type(example)(
+                spec, rng=self.seed, run=self.run, world=world, model_reporters=own
             )
-        except (TypeError, InputError) as error:
-            if type(example).__init__ is BanditModel.__init__:
-                raise
-            raise InputError(
-                f"cannot build another {type(example).__name__}; its __init__ must pass learner, "
-                f"rng, run, world and model_reporters on to super().__init__ ({error})"
-            ) from None
-        if example.day == 0 and example.store.edits and world is example.world:
-            # Traits that the user set on single agents.
-            columns = copy.deepcopy(example.store.columns)
-            model.store.replace({name: column[0] for name, column in columns.items()})
-            model.store.edits += 1
+        model = _copy(example)
+        if spec != example.learner.spec:
+            _swap_learner(model, spec)
         return model
+
+
+def _by_hand(model: BanditModel) -> bool:
+    """Whether building it again from its settings would lose something of the user's."""
+    edited = model.day == 0 and model.store.edits and not model.world.census.overriding("__init__")
+    return bool(edited) or type(model).__init__ is not BanditModel.__init__
+
+
+def _copy(model: BanditModel) -> BanditModel:
+    shared = (model.world, model.network, model.world.census, model.origin, model.learner.spec)
+    return copy.deepcopy(model, {id(part): part for part in shared})
+
+
+def _swap_learner(model: BanditModel, spec: LearnerSpec) -> None:
+    simulation = model.simulation
+    old, new = simulation.learners[0], build_learner(model.world, spec, model.seed, [model.run])
+    simulation.learners = [new]
+    simulation.players = [new if player is old else player for player in simulation.players]
+    model.learner = vars(model.controller)["learner"] = Bandit(spec, new)
