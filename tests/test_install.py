@@ -1,0 +1,95 @@
+"""The package works once installed, with nothing borrowed from the checkout."""
+
+import configparser
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+pytestmark = pytest.mark.install
+
+
+def call(*command, cwd):
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    done = subprocess.run(
+        [str(part) for part in command], cwd=cwd, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A git repository of the sources, so that building leaves nothing in the checkout."""
+    copy = tmp_path_factory.mktemp("source")
+    for name in ("abm_bandits", "scenarios", "notebooks"):
+        shutil.copytree(
+            ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__", ".*")
+        )
+    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, copy)
+    call("git", "init", "-q", cwd=copy)
+    call("git", "add", ".", cwd=copy)
+    call(
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@test",
+        "commit",
+        "-qm",
+        "All",
+        cwd=copy,
+    )
+    return copy
+
+
+@pytest.fixture(scope="module")
+def wheel(source, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    call(sys.executable, "-m", "build", "--wheel", "--outdir", folder, source, cwd=folder)
+    return next(folder.glob("*.whl"))
+
+
+def install(requirement, folder):
+    """A new environment with the package and only its declared dependencies."""
+    call(sys.executable, "-m", "uv", "venv", "-q", "-p", sys.executable, "env", cwd=folder)
+    scripts = folder / "env" / ("Scripts" if os.name == "nt" else "bin")
+    call(sys.executable, "-m", "uv", "pip", "install", "-q", "-p", "env", requirement, cwd=folder)
+    return scripts
+
+
+def test_every_package_is_listed():
+    settings = configparser.ConfigParser()
+    settings.read(ROOT / "setup.cfg", encoding="utf-8")
+    found = {
+        ".".join(f.parent.relative_to(ROOT).parts) for f in ROOT.glob("abm_bandits/**/__init__.py")
+    }
+    assert found <= set(settings["options"]["packages"].split())
+
+
+def test_the_wheel_holds_every_file(source, wheel):
+    tracked = call("git", "ls-files", "abm_bandits", "scenarios", "notebooks", cwd=source).split()
+    expected = {name if name.startswith("abm_") else f"abm_bandits/{name}" for name in tracked}
+    assert expected <= set(zipfile.ZipFile(wheel).namelist())
+
+
+def test_the_wheel_runs_a_study_on_two_workers(source, wheel, tmp_path):
+    scripts = install(wheel, tmp_path)
+    study = ["run", "hawker", "--runs", "40", "--days", "20", "--workers", "2", "--out", "out"]
+    assert call(scripts / "abm-bandits", *study, cwd=tmp_path).strip().endswith("report.html")
+    assert (tmp_path / "out" / "summary.csv").read_text(encoding="utf-8").count("\n") == 17
+    # In a checkout's root, its sources hide the installed package.
+    assert "hawker" in call(scripts / "python", "-m", "abm_bandits", "list", cwd=source)
+
+
+def test_a_git_url_runs_a_study(source, tmp_path):
+    scripts = install(f"abm-bandits @ git+{source.as_uri()}", tmp_path)
+    study = ["run", "hawker", "--runs", "2", "--days", "5", "--learners", "ucb-g1", "--out", "out"]
+    call(scripts / "python", "-m", "abm_bandits", *study, cwd=tmp_path)
+    assert (tmp_path / "out" / "report.html").is_file()
