@@ -22,6 +22,10 @@ def read_numbers(text: pd.Series, decimal: str) -> np.ndarray:
     # Groups of two before the last group of three are the Indian lakh and crore.
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}})"
     number = rf"[+-]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    if len(text) < 1000:  # Arrow compiles a pattern at each call, which outweighs a short column.
+        cells, bare = text.tolist(), re.compile(rf"-?[0-9]{{1,30}}(?:[{decimal}][0-9]+)?")
+        if all(isinstance(cell, str) and bare.fullmatch(cell) for cell in cells):
+            return np.array([cell.replace(",", ".") for cell in cells], float)
     text = text.astype("string[pyarrow]")
     if not text.str.fullmatch(number).all():
         text = text.str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
