@@ -4,9 +4,11 @@ Code is read from the loaded bytecode, not from its file. A notebook's classes h
 file may have been edited since it was imported. Comments and line numbers do not count.
 """
 
+import copyreg
 import dis
 import hashlib
 import sys
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -34,7 +36,10 @@ _BOOKKEEPING = {
 
 def digest(value: Any) -> str:
     """Changes with `value` and, for a user's class or function, with all that its code names."""
-    return _Reader(value).read(value).hex()
+    try:
+        return _Reader(value).read(value).hex()
+    except RecursionError:
+        return uuid.uuid4().hex  # What cannot be read must never pass for unchanged.
 
 
 class _Reader:
@@ -143,12 +148,21 @@ class _Reader:
 
     def _state(self, value: Any) -> Iterable[Any]:
         try:
-            recipe = value.__reduce_ex__(4)
+            reduce = copyreg.dispatch_table.get(type(value))
+            recipe = reduce(value) if reduce else value.__reduce_ex__(4)
         except Exception:
             return []  # A lock, an open file or the like.
         if isinstance(recipe, str):
             return [recipe]
-        return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+        parts = [list(part) if isinstance(part, Iterator) else part for part in recipe]
+        if len(parts) > 2 and isinstance(parts[2], dict):
+            parts[2] = {k: v for k, v in parts[2].items() if not _is_cache(type(value), k)}
+        return parts
+
+
+def _is_cache(cls: type, name: Any) -> bool:
+    """Whether an attribute is filled in by mere use, as a networkx graph's views are."""
+    return name == "__networkx_cache__" or isinstance(getattr(cls, str(name), 0), cached_property)
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

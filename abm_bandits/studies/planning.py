@@ -85,16 +85,18 @@ def count_workers(jobs: Sequence[Job], missing: Sequence[Task], most: int | None
 
 def split(jobs: Sequence[Job], missing: Sequence[Task], workers: int) -> list[Task]:
     """Blocks that shrink towards the end, so that the workers finish together."""
-    left = total = _work(jobs, missing)
+    left = _work(jobs, missing)
+    share = sum(len(runs) * jobs[index].each for index, runs in missing) / workers
     tasks = []
     for index, runs in missing:
         job = jobs[index]
-        # Halving a block that is mostly overhead would only double the work.
-        least = min(job.fixed, total / workers)
+        # A block that is mostly overhead is cut only to give each worker a share.
+        least = min(job.fixed, share)
         while runs:
             size = job.size
             if workers > 1:
-                size = min(size, math.ceil(max(left / (2 * workers), least) / job.each))
+                seconds = max(min(left / (2 * workers), share), least)
+                size = min(size, math.ceil(seconds / job.each))
             taken, runs = runs[: max(size, 1)], runs[max(size, 1) :]
             tasks.append(Task(index, taken))
             left -= _work(jobs, tasks[-1:])

@@ -28,8 +28,8 @@ from abm_bandits.studies.shipping import pack, users_modules
 
 # A new interpreter, which never imports the user's script. Ctrl-C is the parent's to handle.
 _WORKER = (
-    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
-    "from abm_bandits.studies.pool import serve; serve(*sys.argv[1:])"
+    "import gc, signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); gc.disable(); "
+    "from abm_bandits.studies.pool import serve; gc.freeze(); gc.enable(); serve(*sys.argv[1:])"
 )
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -53,6 +53,9 @@ def run_locally(
             elif len(ended) == len(others) or (scratch / f"{number}.claim").read_text() in ended:
                 elsewhere.remove(number)
                 yield run_here(number)
+                causes = [file.read_text("utf-8") for file in scratch.glob("*.error")]
+                cause = causes[0] if causes else "it was killed"
+                warnings.warn(f"a worker stopped ({cause}); its runs were redone", stacklevel=1)
 
     with ExitStack() as stack:
         others = _start(scenarios, tasks, scratch, min(workers, len(tasks)) - 1, stack)
@@ -72,13 +75,16 @@ def serve(folder: str, name: str, parent: str) -> None:
     """A worker's life."""
     threading.Thread(target=_exit_with, args=(int(parent),), daemon=True).start()
     scratch, job = Path(folder), None
-    with suppress(Exception):
+    try:
         for number, task in enumerate(pickle.loads((scratch / "tasks").read_bytes())):
             if _claim(scratch, number, name):
                 if task.job != job:
                     job = task.job
                     scenario = pickle.loads((scratch / f"{job}.scenario").read_bytes())
                 write_block(run_block(scenario, task.runs), scratch / f"{number}.npz")
+    except Exception as error:
+        with suppress(OSError):
+            (scratch / f"{name}.error").write_text(repr(error), "utf-8")
 
 
 def _start(

@@ -71,15 +71,13 @@ def completed(
     """The locked folder, once it has every run of these studies, and each study's blocks."""
     if out is not None:
         require_usable(Path(out).expanduser(), manifest)
-    jobs = []
-    for name, scenario in cells.items():
-        with in_cell(name):
-            jobs.append(planning.prepare(scenario, means.block_size))
-    with ExitStack() as stack:
-        client = None
+    with _plain_stops(out), ExitStack() as stack:
+        jobs, client = [], None
+        for name, scenario in cells.items():
+            with in_cell(name):
+                jobs.append(planning.prepare(scenario, means.block_size))
         if means.scheduler is not None:
             client = stack.enter_context(cluster.connect(means.scheduler))
-        stack.enter_context(_explaining_a_full_disk(out))
         store = stack.enter_context(open_store(out, manifest))
         shelves = [store.shelf(name) for name in cells]
         _fill(store, shelves, jobs, client, means)
@@ -115,9 +113,17 @@ def _fill(
 
 
 @contextmanager
-def _explaining_a_full_disk(out: str | PathLike[str] | None) -> Iterator[None]:
+def _plain_stops(out: str | PathLike[str] | None) -> Iterator[None]:
+    """Show Ctrl-C and a full disk for what they are."""
     try:
         yield
+    except SystemError as error:  # Numba wraps an interrupt that comes as it returns an array.
+        cause = error.__cause__
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise

@@ -52,11 +52,15 @@ class Shelf:
         self.held: list[range] = []
         names = (re.fullmatch(r"(\d+)-(\d+)\.npz", file.name) for file in folder.glob("*.npz"))
         found = [range(int(name[1]), int(name[2]) + 1) for name in names if name]
-        # Blocks overlap if the number of runs was once cut. A block cannot be, as it holds sums.
+        # Blocks overlap if the number of runs was once lowered. One cannot be cut: it holds sums.
         for span in sorted(found, key=lambda span: (span.start, -span.stop)):
             reached = self.held[-1].stop if self.held else 0
-            if reached <= span.start and span.stop <= runs and _is_intact(self._file(span)):
+            if span.start < reached or span.stop > runs:
+                continue
+            if _is_intact(self._file(span)):
                 self.held.append(span)
+            else:
+                self._file(span).unlink()
 
     def missing(self) -> list[range]:
         held = sorted(self.held, key=lambda span: span.start)
@@ -78,8 +82,8 @@ class Shelf:
 
 
 def _is_intact(file: Path) -> bool:
-    try:
-        with zipfile.ZipFile(file) as archive:
-            return archive.testzip() is None
-    except (zipfile.BadZipFile, OSError, EOFError, ValueError, RuntimeError):
-        return False
+    with file.open("rb") as stream:
+        try:
+            return zipfile.ZipFile(stream).testzip() is None
+        except (zipfile.BadZipFile, OSError, EOFError, ValueError, RuntimeError):
+            return False
