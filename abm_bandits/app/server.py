@@ -6,6 +6,7 @@ import ipaddress
 import os
 import socket
 import warnings
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -31,8 +32,8 @@ def listen(host: str, port: int) -> socket.socket:
         raise InputError(f"cannot listen on {host}, port {port}: {cause}") from None
 
 
-def serve_page(listener: socket.socket, source: Any, **options: Any) -> None:
-    """Serve `live_page(source, **options)` until interrupted."""
+def serve_page(listener: socket.socket, build: Callable[[], Any]) -> None:
+    """Serve a page until interrupted. `build` is called once Solara is set up."""
     global Page
     os.environ["SOLARA_APP"] = f"{__name__}:Page"
     os.environ["SOLARA_TELEMETRY_MIXPANEL_ENABLE"] = "false"
@@ -45,9 +46,7 @@ def serve_page(listener: socket.socket, source: Any, **options: Any) -> None:
     from solara.server import starlette as solara_server
     from starlette.applications import Starlette
 
-    from abm_bandits.app.page import live_page
-
-    Page = live_page(source, **options)
+    Page = build()
     _accept_only_events()
     address, port = listener.getsockname()[:2]
     where = ipaddress.ip_address(address)

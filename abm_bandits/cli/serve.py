@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+import abm_bandits
 from abm_bandits.cli import options
 
 
@@ -29,4 +30,4 @@ def serve(
     with listen(host, port) as listener:
         opened = options.open_scenario(scenario, assignments, network, nodes, clusters, seed=seed)
         print("Starting. The first start compiles the model, which takes a while.", flush=True)
-        serve_page(listener, opened, learners=learners, run=run)
+        serve_page(listener, lambda: abm_bandits.live_page(opened, learners, run=run))

@@ -26,10 +26,8 @@ from abm_bandits.viz.maps import draw_network
 
 INCHES = 3.0
 """The width of each learner's panel."""
-COLORS = 48
 MOST_KEYS, MOST_LEARNERS = 5, 4
-FADED = "#c3cad3"
-FIXED = ("white", CLASH, style.INK)
+FADED, ROAD = "#c3cad3", "#dde1e6"
 
 
 class _Options(Settings):
@@ -69,7 +67,10 @@ def save_gif(
     count = (days - 1) // every + 2
     require_memory(2 * count * film.figure.bbox.width * film.figure.bbox.height, f"{count} frames")
 
-    frames = list(_indexed(film.frames(days, every), film.colors))
+    palette = _palette(film.colors)
+    frames = [
+        f.quantize(palette=palette, dither=Image.Dither.NONE) for f in film.frames(days, every)
+    ]
     pauses = [1000 / fps] * len(frames)
     pauses[0], pauses[-1] = max(pauses[0], 2000), max(pauses[-1], 3000)  # Time to read.
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -77,17 +78,18 @@ def save_gif(
     return file
 
 
-def _indexed(frames: Iterator[Image.Image], arm_colors: Floats) -> Iterator[Image.Image]:
-    """One palette for all, so that a pixel that has not changed is not stored again."""
-    palette = None
-    for frame in frames:
-        if palette is None:
-            # The first day need not show every arm, so the colours that carry meaning are added.
-            exact = np.vstack((arm_colors[:: len(arm_colors) // 100 + 1], to_rgba_array(FIXED)))
-            found = frame.quantize(COLORS, Image.Quantize.MAXCOVERAGE).getpalette() or []
-            palette = Image.new("P", (1, 1))
-            palette.putpalette([*np.rint(255 * exact[:, :3]).astype(int).ravel().tolist(), *found])
-        yield frame.quantize(palette=palette, dither=Image.Dither.NONE)
+def _palette(arm_colors: Floats) -> Image.Image:
+    """One palette for all frames, so that a pixel that has not changed is not stored again.
+
+    It has each colour and its tints, which soften the edges.
+    """
+    arms = arm_colors[:: len(arm_colors) // 64 + 1, :3]
+    ramps = [(arms, 3), (to_rgba_array(CLASH)[:, :3], 3), (to_rgba_array(style.INK)[:, :3], 14)]
+    tints = [1 - (1 - colors) * (i + 1) / steps for colors, steps in ramps for i in range(steps)]
+    tints.append(to_rgba_array(["white", FADED, ROAD])[:, :3])
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(np.rint(255 * np.vstack(tints)).astype(np.uint8).tobytes())
+    return palette
 
 
 class _Film:
@@ -125,17 +127,20 @@ class _Film:
 
     def _panel(self, side: int, left: float, wide: float) -> Axes:
         lane, middle = self.lanes[side], left + wide / 2
-        axes = self.figure.add_axes((left + 0.02 * wide, 0.175, 0.96 * wide, 0.66))
+        axes = self.figure.add_axes((left + 0.04 * wide, 0.18, 0.92 * wide, 0.65))
         network = self.world.network
         draw_network(axes, network, np.zeros(network.units, int), ["none"])
         for line in axes.lines:
-            line.set_alpha(line.get_alpha() and 0.5 * line.get_alpha())  # type: ignore[operator]
+            if alpha := line.get_alpha():
+                line.set_alpha(alpha * (0.6 if network.links > 1000 else 1))
         axes.scatter(*network.positions.T, s=self.size / 5, c=FADED, linewidths=0, zorder=3)
         axes.set_autoscale_on(False)
         how = style.plain(manner(lane.model.learner.spec, self.world), 48)
         text = self.figure.text
-        text(middle, 0.885, style.plain(lane.label), ha="center", size=11, weight="bold")
-        text(middle, 0.845, how, ha="center", size=8.5, color=style.INK)
+        text(
+            middle, 0.885, style.plain(lane.label), ha="center", size=11, weight="bold", c=style.INK
+        )
+        text(middle, 0.845, how, ha="center", size=8, color=style.INK)
         return axes
 
     def _draw_day(self, lane: Lane, axes: Axes) -> None:
@@ -149,7 +154,7 @@ class _Film:
 
         colors, marks = self.colors[arms[present]], lane.marks()[present]
         faces = np.where((marks == 0)[:, None], 1.0, colors) if lane.binary else colors
-        sizes = self.size * (0.7 if lane.binary else 0.25 * (0.6 + 0.7 * marks) ** 2)
+        sizes = self.size * (0.7 if lane.binary else 0.17 * (0.6 + 0.7 * marks) ** 2)
         dots = {"s": sizes, "c": faces, "edgecolors": colors, "linewidths": 0.8 * thickness}
         artists.append(axes.scatter(*positions[present].T, **dots))
 

@@ -38,7 +38,7 @@ def manner(spec: LearnerSpec, world: World) -> str:
         summary = LEARNERS[spec.family].summary if spec.family in LEARNERS else "your own learner"
         return summary.removeprefix("baseline: ")
     return {
-        "iid": f"ignores neighbours: a {arm} for each {unit}",
+        "iid": f"ignores neighbours: a {arm} for each {unit if world.kind == 'hawker' else 'unit'}",
         "g1": f"one {arm} a day for everyone",
         "c1": f"a {arm} for each {cluster}, one memory",
         "cm": f"learns each {cluster}'s own {arm}",

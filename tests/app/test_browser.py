@@ -145,7 +145,7 @@ class Tab:
     def check_layout(self):
         """All canvases are painted, and nothing is clipped or off the screen."""
         faults = self.page.evaluate(
-            """() => [...document.querySelectorAll(".abm *, .v-navigation-drawer button")].filter(e => {
+            """parts => [...document.querySelectorAll(parts)].filter(e => {
                 const box = e.getBoundingClientRect();
                 if (!box.width) return false;
                 const limit = e.closest(".v-navigation-drawer")?.offsetWidth ?? innerWidth;
@@ -154,7 +154,8 @@ class Tab:
                 const blank = e.tagName === "CANVAS"
                     && !e.getContext("2d").getImageData(0, 0, e.width, e.height).data.some(Boolean);
                 return cut || blank || box.right > limit + 1 || box.bottom > innerHeight + 1;
-            }).map(e => e.outerHTML.slice(0, 120))"""
+            }).map(e => e.outerHTML.slice(0, 120))""",
+            ".abm *, .v-navigation-drawer button",
         )
         assert faults == []
 

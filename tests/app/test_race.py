@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from abm_bandits import Beliefs, Buyer, InputError, Learner, Policy, load_scenario, run_study
+from abm_bandits import Beliefs, BlockLearner, Buyer, InputError, Policy, load_scenario, run_study
 from abm_bandits.app import frames
 from abm_bandits.app.race import Race
 from abm_bandits.resources import scenario_files
@@ -146,11 +146,11 @@ class First(Policy):
         pass
 
 
-class Sure(Learner):
-    def choose(self, day):
-        return 1
+class Sure(BlockLearner):
+    def choose(self, batch):
+        return np.ones(len(batch), np.int16)
 
-    def update(self, day, arms, outcomes):
+    def update(self, batch, arms, outcomes):
         pass
 
     def beliefs(self):
