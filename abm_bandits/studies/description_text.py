@@ -181,4 +181,5 @@ def _scopes(found: Found) -> list[str]:
             f"For scale, the best arm leads the next by {number(first - second)}. Another arm is "
             f"better in {others:,} of {counted(found['clusters'], 'cluster')}."
         )
-    return _wrapped(*lines, f"Try {found['scope']} first. {found['scope_hint']}")
+    where = "" if found["same_world"] else " in run 0's world; other runs may differ"
+    return _wrapped(*lines, f"Try {found['scope']} first{where}. {found['scope_hint']}")

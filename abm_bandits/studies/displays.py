@@ -10,7 +10,7 @@ from abm_bandits.viz.wording import counted, number, percent
 if TYPE_CHECKING:
     from abm_bandits.studies.results import Results
 
-MOST_ROWS = 50
+MOST_ROWS = 40
 
 
 class Display(NamedTuple):
@@ -100,9 +100,10 @@ def _settled(results: Results) -> Display:
     choices = [commonest(about, settled, label).head(MOST_ROWS) for label in labels]
     rows = [[str(name)] for name in choices[0]["cluster"]]
     header, marked = [about.cluster_word.capitalize()], set()
+    when = f"in the last {about.settling_days:,} days" if about.settling_days > 1 else "at the end"
     caption = (
-        f"The {about.arm_word} that each {about.cluster_word} had most in the last "
-        f"{counted(about.settling_days, 'day')}, with the share of runs in which it did."
+        f"The {about.arm_word} that each {about.cluster_word} had most {when}, "
+        "with the share of runs in which it did."
     )
     if "best" in settled:
         header.append("Best" if about.proven.get("c1", True) else "Best found")

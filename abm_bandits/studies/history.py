@@ -51,7 +51,8 @@ def _within(name: str, value: Any, low: int, high: int) -> int:
 
 
 def _play(simulation: Simulation, days: int, probabilities: bool) -> dict[str, Array]:
-    world, kept = simulation.world, defaultdict(list)
+    world = simulation.world
+    kept: dict[str, list[Array]] = defaultdict(list)
     # A seller who decides for herself need not follow her learner's chances.
     overruled = overrides(world.controller, Controller, "decide")
     for day in range(1, days + 1):

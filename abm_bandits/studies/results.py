@@ -179,11 +179,11 @@ class Results:
     def export(self, folder: str | PathLike[str], *, replace: bool = False) -> list[Path]:
         """Write every figure as PDF and every table of the report as LaTeX."""
         from abm_bandits.studies.displays import displays
-        from abm_bandits.viz.style import save
+        from abm_bandits.viz.style import save_for_print
 
         files: dict[str, Callable[[Path], Any]] = {}
         for name, plot in self.figures().items():
-            files[f"{name}.pdf"] = partial(lambda draw, path: save(draw(), path, "pdf"), plot)
+            files[f"{name}.pdf"] = partial(lambda draw, path: save_for_print(draw(), path), plot)
         for name in displays(self):
             files[f"{name}.tex"] = partial(_write_text, self.to_latex(name))
         return _write_all(Path(folder), files, replace)
@@ -193,7 +193,7 @@ class Results:
         from abm_bandits.studies.report import report
 
         about = json.dumps(asdict(self.about), indent=2, ensure_ascii=False)
-        writers = [
+        writers: list[Callable[[Path], Any]] = [
             partial(_write_text, about),
             partial(write_csv, self.summary),
             *(partial(getattr(self, name).to_parquet, index=False) for name in TABLES),

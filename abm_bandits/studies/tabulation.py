@@ -163,7 +163,11 @@ def _shares(about: About, blocks: Blocks, days: Ints) -> pd.DataFrame:
 def _settled(
     about: About, blocks: Blocks, scenario: Scenario, optima: Mapping[str, Optimum]
 ) -> pd.DataFrame:
-    network, counts = scenario.world().network, _summed(blocks, "count:settled")
+    network = scenario.world().network
+    if scenario.study.redraw_network:  # Clusters of different networks have nothing in common.
+        counts = np.zeros((len(about.learners), 0, len(about.arm_names)), np.int64)
+    else:
+        counts = _summed(blocks, "count:settled")
     names, arms = network.cluster_names[: counts.shape[1]], np.arange(counts.shape[2])
     values = {"runs": counts, "share": counts / about.runs}
     if optima and about.same_world:

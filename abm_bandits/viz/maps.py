@@ -98,7 +98,8 @@ def _draw_roads(axes: Axes, squares: Array) -> None:
     axes.add_patch(Rectangle(low - verge, width, height, color="#dde1e6", linewidth=0, zorder=0))
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
     blocks = squares[:, None, :2] + corners * squares[:, None, 2:]
-    axes.add_collection(PolyCollection(list(blocks), facecolors="white", linewidths=0, zorder=1))
+    many = len(blocks) > MOST_SHAPES
+    axes.add_collection(PolyCollection(list(blocks), color="white", linewidths=0, rasterized=many))
 
 
 def _draw_links(axes: Axes, network: Network) -> None:

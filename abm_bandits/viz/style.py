@@ -23,7 +23,7 @@ INK, MUTED, GRID = "#1f2933", "#66717e", "#e4e7eb"
 COLORS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#332288", "#6b6b6b")
 """Six of Okabe and Ito's colours for colour-blind readers, then an indigo and a grey."""
 DASHES = ("-", (0, (5, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)))
-WIDTH = 10.0
+WIDTH, PRINT_WIDTH = 10.0, 7.5
 FONT = 9.0
 MOST_ARMS = 24
 
@@ -137,6 +137,13 @@ def save(
         if kind == "svg":  # The browser draws the text, with fonts of its own.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
         figure.savefig(file, format=kind, dpi=dpi, metadata=dates.get(kind))
+
+
+def save_for_print(figure: Figure, file: str | PathLike[str]) -> None:
+    """Save as PDF, narrow enough that its text stays legible at the width of a page."""
+    shrink = min(1.0, PRINT_WIDTH / figure.get_figwidth())
+    figure.set_size_inches(figure.get_figwidth() * shrink, figure.get_figheight() * shrink**0.5)
+    save(figure, file, "pdf", dpi=300)
 
 
 def svg_uri(figure: Figure) -> str:
