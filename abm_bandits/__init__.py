@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Names are imported on first use, so that the command line and the learners need not load Mesa.
 _MODULES = {
     "advice.advisor": ["advise"],
+    "advice.result": ["Advice"],
     "agents.buyer": ["Buyer"],
     "agents.controllers": ["Police", "Seller"],
     "agents.exposure": ["Exposure"],
@@ -33,7 +34,8 @@ _MODULES = {
     "studies.results": ["Results"],
     "studies.runner": ["run_study"],
     "studies.store": ["load_results"],
-    "studies.sweep": ["run_sweep"],
+    "studies.sweep": ["load_sweep", "run_sweep"],
+    "studies.sweep_results": ["Sweep"],
     "viz.animation": ["save_gif"],
     "worlds.checking": ["check_agents"],
     "worlds.classic": ["ClassicBandit"],

@@ -18,7 +18,9 @@ _LIBRARIES = (
 
 def is_library(filename: str) -> bool:
     """Whether a file belongs to Python, an installed package or this one."""
-    return any(Path(filename).is_relative_to(folder) for folder in _LIBRARIES)
+    file = Path(filename)
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+    return installed or any(file.is_relative_to(folder) for folder in _LIBRARIES)
 
 
 def load_class(reference: str | type, folder: Path | None = None) -> type:

@@ -14,6 +14,7 @@ from abm_bandits.agents.store import Store
 from abm_bandits.arrays import Floats, Ints
 from abm_bandits.errors import BehaviorError
 from abm_bandits.streams import stream
+from abm_bandits.usercode import user_frame
 
 
 class Population:
@@ -50,6 +51,19 @@ class Population:
 
         Rows from `played` on are only asked about, so they must not use up the agents' draws.
         """
+        try:
+            return self._respond(scene, played)
+        except TypeError as error:
+            # A hook with no `return` fails later, in the built-in hook that called it.
+            own = [cls.__name__ for cls in self.census.classes if cls is not self.census.base]
+            if user_frame(error) or not own:
+                raise
+            raise BehaviorError(
+                f"a hook of {' or '.join(own)} gave something that is not a number; "
+                f"is a return missing? ({error})"
+            ) from error
+
+    def _respond(self, scene: Scene, played: int) -> Floats:
         hook = self.census.base.response
         means = np.empty((scene.rows, len(scene.gathering.unit)))
         with _Phase(self.store, frozen=hook):
@@ -69,12 +83,13 @@ class Population:
             crowds = [crowd for crowd, _ in self._crowds(scene, classes)]
             for crowd in crowds:
                 crowd.call(hook, with_outcome)
-            if members := self._singles(scene, classes):
-                for name in self.store.columns:
-                    scene.get(name)  # Single agents write at once, so take the snapshot first.
-                call_each(self.agents, scene, 0, members, hook, with_outcome)
+            members = self._singles(scene, classes)
+            for name in self.store.columns if members else ():
+                scene.get(name)  # Single agents read as they go, so take the snapshot first.
             for crowd in crowds:
                 crowd.commit()
+            if members:
+                call_each(self.agents, scene, 0, members, hook, with_outcome)
 
     def measure(self, scene: Scene) -> dict[str, Floats]:
         """Each recorded quantity of each unit, or NaN for a unit that does not give it."""

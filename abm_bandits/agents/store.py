@@ -82,14 +82,18 @@ def misfit(name: str, dtype: np.dtype, value: Any) -> BehaviorError:
 @compiled
 def _gather(column: Array, unit: Ints, run: Ints, stride: int) -> Array:
     values = np.empty((len(column), len(unit)), column.dtype)
+    slot = (run * stride + unit).astype(np.uint64)
     for row in range(len(column)):
-        for p in range(len(unit)):
-            values[row, p] = column[row, np.uint64(run[p] * stride + unit[p])]
+        source, target = column[row], values[row]
+        for p in range(len(slot)):
+            target[p] = source[slot[p]]
     return values
 
 
 @compiled
 def _scatter(column: Array, unit: Ints, run: Ints, stride: int, values: Array) -> None:
+    slot = (run * stride + unit).astype(np.uint64)
     for row in range(len(column)):
-        for p in range(len(unit)):
-            column[row, np.uint64(run[p] * stride + unit[p])] = values[row, p]
+        source, target = values[row], column[row]
+        for p in range(len(slot)):
+            target[slot[p]] = source[p]

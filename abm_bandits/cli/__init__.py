@@ -1,5 +1,7 @@
 """The `abm-bandits` command. Each command imports what it needs when it runs, to start quickly."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -28,6 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """A user's mistake gets one line on stderr and exit status 2."""
     # Work is spread over processes, and idle BLAS threads only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Collecting among the objects of Numba, pandas and matplotlib takes a third of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         status = app(arguments, prog_name="abm-bandits", standalone_mode=False)
     except (InputError, OSError) as error:

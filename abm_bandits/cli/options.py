@@ -41,7 +41,7 @@ def open_scenario(
     clusters: str | None,
     **study: Any,
 ) -> Scenario:
-    """The scenario that these arguments describe. Keys of `study` that are None stay as they are."""
+    """The scenario that these arguments describe. A key of `study` that is None is not changed."""
     from abm_bandits.config.document import parse_assignments
     from abm_bandits.config.scenario import load_scenario
 

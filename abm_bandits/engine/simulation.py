@@ -1,6 +1,6 @@
 """The day. Its order is written here and nowhere else."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -76,8 +76,6 @@ class Simulation:
             self.benchmarks = Benchmarks(world, population, seed, runs)
         self.players: list[Player] = list(self.learners)
         """Who is asked for arms. A Mesa model puts its seller or police here."""
-        self.last_word: Callable[[Batch], None] | None = None
-        """Called when all else is done: a seller's or the police's own `end_of_day`."""
         self.noise = Streams.for_runs(seed, runs, "outcomes")
         self.responses = Responses(world, population)
         self.hooks = {
@@ -121,8 +119,6 @@ class Simulation:
         )
         best = self.benchmarks.score(expected[played:], steady and self.attendance.constant)
         measures = self._reflect(batch, arms, outcomes) if self.hooks else {}
-        if self.last_word is not None:
-            self.last_word(batch)
         return DayRecord(
             batch, arms, means[:played], outcomes, reward, expected[:played], best, pulls, measures
         )

@@ -83,7 +83,7 @@ class Bandit:
         if known is not None and self.problem.network is not None:
             results = np.where(known, results, np.nan)
         elif known is not None:
-            units = None if units is None else np.asarray(units)[known]
+            units = np.flatnonzero(known) if units is None else np.asarray(units)[known]
             return self.update(clusters[known], arms[known], results[known], units)
         elif self._binary:
             results = results.astype(bool)
@@ -130,7 +130,7 @@ class Bandit:
             hint = "; give the purchase, not the revenue" * (self.problem.prices is not None)
             raise InputError(
                 f"{self.spec.label} learns from {kind} outcomes, which must be {_LEGAL[kind]}, "
-                f"not {outcomes.flat[wrong]:g}{hint * (outcomes.flat[wrong] > 1)}"
+                f"not {outcomes.flat[wrong]:g}{hint * bool(outcomes.flat[wrong] > 1)}"
             )
 
     def _batch(

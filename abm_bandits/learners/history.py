@@ -79,7 +79,7 @@ def _add(
     pages: Pages, days: Ints, used: int, memory_start: Ints, arms: Ints, outcomes: Array
 ) -> tuple[int, int, int]:
     """Return the pages now used. Without room, add nothing and return -1 and the room needed."""
-    count, page_of, before, within = pages
+    count, page_of, before, _ = pages
     memories, arm_count = count.shape
     needed, longest, widest = used + len(arms) // PAGE, 0, 0
     for memory in range(memories):

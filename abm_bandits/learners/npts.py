@@ -38,7 +38,7 @@ class NonParametricThompson(SamplingPolicy):
         if bound is None and problem.bound is None:
             raise InputError("npts needs the option bound: a reward that is hardly ever passed")
         fake = self.per_arm("bound", np.asarray(problem.bound) if bound is None else bound)
-        self.believe(DIRICHLET, new_summary(self.memories, problem.arms, 16, fake))
+        self.believe(DIRICHLET, new_summary(self.memories, problem.arms, 24, fake))
 
 
 class NaiveBootstrap(SamplingPolicy):

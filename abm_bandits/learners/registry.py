@@ -35,7 +35,7 @@ class LearnerSpec:
         if isinstance(learner, cls):
             return learner
         scope: Any = None
-        if isinstance(learner, tuple) and len(learner) == 2:
+        if isinstance(learner, tuple | list) and len(learner) == 2:
             learner, scope = learner
         elif isinstance(learner, str):
             learner = learner.strip()

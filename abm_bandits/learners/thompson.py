@@ -96,7 +96,7 @@ class ThompsonSampling(SamplingPolicy):
         return tally
 
     def posterior(self) -> Any:
-        """The posterior of each mean outcome, as a frozen SciPy distribution of memories by arms."""
+        """Each mean outcome's posterior, as a frozen SciPy distribution of memories by arms."""
         from scipy import stats
 
         name, parameters = self._parameters()

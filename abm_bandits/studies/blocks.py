@@ -17,7 +17,7 @@ Block = dict[str, Array]
 | Key | Other axes | Content |
 | --- | --- | --- |
 | `reward` | R | total reward |
-| `regret`, `on_best` | B, R | total regret; whether the last day earned just what the benchmark did |
+| `regret`, `on_best` | B, R | total regret; whether the last day earned the benchmark's mean |
 | `pulls`, `arm_regret` | K, R | units given each arm; with one unit, the regret split by arm |
 | `curve:reward` | D, R | cumulative reward |
 | `curve:regret:NAME` | D, R | cumulative regret against a benchmark |
@@ -144,7 +144,8 @@ def _record(scenario: Scenario, simulation: Simulation) -> Block:
         "on_best": np.isclose(today.expected[:, None], today.best, rtol=1e-12, atol=1e-12),
         "pulls": pulls.transpose(0, 2, 1).astype(np.int64),
         "count:pulls": np.diff(pulls_so_far, axis=1, prepend=0),
-        "count:settled": settled.sum(axis=1),
+        # The clusters of different networks cannot be compared.
+        "count:settled": settled.sum(axis=1)[:, : 0 if scenario.study.redraw_network else None],
     }
 
 
