@@ -1,8 +1,9 @@
 """Each arm's chance of having the highest draw, where all the draws are nearly Gaussian.
 
 A Cornish-Fisher polynomial maps each draw to a standard normal, and Simpson's rule integrates
-density times the others' distribution functions. Within the limits on shape below, each chance is
-within 0.001 of the truth. Outside them `win_chances` declines, and the caller draws literally.
+density times the others' distribution functions. A chance is off by at most the sum of the errors
+in those functions. Where that sum could pass `MAX_ERROR`, `win_chances` declines, and the caller
+draws literally.
 """
 
 import math
@@ -11,8 +12,11 @@ import numpy as np
 
 from abm_bandits.arrays import Array, Floats, compiled, inlined
 
-MEAN, SD, SKEW, KURTOSIS, TOP, BELOW, DENSITY = range(7)
-FIELDS = 7
+MEAN, SD, SKEW, KURTOSIS, SIZE, TOP, BELOW, DENSITY = range(8)
+FIELDS = 8
+"""SIZE is how many values a draw is a weighted mean of, or infinity if it is no such mean."""
+MAX_ERROR = 0.0007
+"""It limits an estimate, so it leaves a margin under the 0.001 that a chance may be off."""
 MAX_SKEW, MAX_KURTOSIS = 0.3, 0.25
 _REACH = 5.0
 _STEP = 0.7
@@ -27,7 +31,7 @@ _PDF = np.exp(-(_Z**2) / 2) / math.sqrt(2 * math.pi)
 def find_contenders(arms: Floats, contends: Array) -> float:
     """Mark the arms that can win, and return the level that the winner is all but sure to pass.
 
-    `arms` has a row of `FIELDS` for each arm, filled up to KURTOSIS.
+    `arms` has a row of `FIELDS` for each arm, filled up to SIZE.
     """
     floor = -np.inf
     for arm in range(len(arms)):
@@ -48,8 +52,8 @@ def find_contenders(arms: Floats, contends: Array) -> float:
 @compiled
 def win_chances(arms: Floats, contends: Array, floor: float, chances: Floats) -> bool:
     """Fill `chances`, or return False if a contender is too far from Gaussian."""
-    chances[:] = contends
-    if contends.sum() == 1:
+    chances[:], contenders = contends, contends.sum()
+    if contenders == 1:
         return True
     for arm in range(len(arms)):
         regular = abs(arms[arm, SKEW]) <= MAX_SKEW and abs(arms[arm, KURTOSIS]) <= MAX_KURTOSIS
@@ -57,12 +61,14 @@ def win_chances(arms: Floats, contends: Array, floor: float, chances: Floats) ->
             return False
     chances[:] = 0.0
     x, carried = floor, 0.0
+    # The highest of many draws varies less than any one of them.
+    stride = _STEP / math.sqrt(max(1.0, math.log2(contenders) / 2))
     while True:
         # Step by the narrowest arm not yet passed, since widths can differ a hundredfold.
         step = np.inf
         for arm in range(len(arms)):
             if contends[arm] and arms[arm, TOP] > x:
-                step = min(step, _STEP * arms[arm, SD])
+                step = min(step, stride * arms[arm, SD])
         if step == np.inf:
             break
         _add_point(arms, contends, x, carried + step / 6, chances)
@@ -70,7 +76,25 @@ def win_chances(arms: Floats, contends: Array, floor: float, chances: Floats) ->
         x, carried = x + step, step / 6
     total = chances.sum()
     chances /= total
-    return bool(abs(total - 1) < 1e-3)
+    error = abs(total - 1)
+    for arm in range(len(arms)):
+        if contends[arm]:
+            error += _shape_error(arms, arm, chances[arm])
+    return bool(error < MAX_ERROR)
+
+
+@inlined
+def _shape_error(arms: Floats, arm: int, chance: float) -> float:
+    """How far the terms that the polynomial leaves out can move a chance.
+
+    They grow with the weight of the draw's largest values. Its kurtosis shows that weight, once
+    the 12 / SIZE that a weighted mean loses is put back. An arm that hardly ever wins or loses
+    meets its rivals only in a tail, where errors are small. The constants are measured, in
+    tests/learners/test_shortcuts.py.
+    """
+    weight = abs(arms[arm, KURTOSIS]) + 12 / arms[arm, SIZE]
+    exposed = min(1.0, 0.02 + 4 * math.sqrt(abs(chance * (1 - chance))))
+    return 0.02 * weight * math.sqrt(weight) * exposed
 
 
 @inlined

@@ -23,6 +23,7 @@ from abm_bandits.learners.posteriors import (
 from abm_bandits.learners.scopes import BlockPolicy
 from abm_bandits.learners.summary import add_rewards
 from abm_bandits.learners.tally import COUNT, TOTAL, add_squares, add_sums
+from abm_bandits.learners.tilting import draw_long_shot
 
 MANY = 32
 """From this many decisions a day, computing each arm's chance costs less than drawing for each."""
@@ -61,7 +62,7 @@ class SamplingPolicy(BlockPolicy):
         """`update` for one unit of one run, whose outcome is 0 or 1."""
         memory = cluster % self.per_run
         if self.family in (BETA, NORMAL):
-            cells = self.tally.data
+            cells: Any = self.tally.data
             cells[memory, arm, COUNT] += 1.0
             cells[memory, arm, TOTAL] += float(outcome)
         else:
@@ -70,7 +71,7 @@ class SamplingPolicy(BlockPolicy):
 
     def chances(self, decisions: Decisions, batch: Batch) -> Floats:
         chances, found = _all_chances(self.family, self.tally, self.worth)
-        for memory in np.flatnonzero(~found & (decisions.wanted > 0)):
+        for memory in np.flatnonzero(~found & (decisions.wanted > 0)).tolist():
             chances[memory] = self.irregular_chances(memory)
         return np.repeat(chances, decisions.wanted, axis=0)
 
@@ -98,10 +99,17 @@ class SamplingPolicy(BlockPolicy):
 
 @inlined
 def best_draw(
-    family: int, beliefs: Floats, memory: int, worth: Floats, contends: Array, rng: Generator
+    family: int,
+    beliefs: Floats,
+    memory: int,
+    worth: Floats,
+    contends: Array,
+    rng: Generator,
+    best: int,
+    best_score: float,
 ) -> int:
     """The literal algorithm: draw for each arm, and take the best. Ties break at random."""
-    best, best_score, ties = 0, -np.inf, 0
+    ties = 0
     for arm in range(len(worth)):
         if not contends[arm]:
             continue
@@ -123,7 +131,7 @@ def sample_arms(family: int, beliefs: Floats, worth: Floats, wanted: Ints, gener
     per_run = len(wanted) // len(generators)
     choices = np.empty(wanted.sum(), ARM)
     arms, chances = np.empty((len(worth), race.FIELDS)), np.empty(len(worth))
-    contends = np.ones(len(worth), np.bool_)
+    contends, scores = np.ones(len(worth), np.bool_), np.empty(len(choices))
     done = 0
     for run in range(len(generators)):
         rng = generators[run]
@@ -132,17 +140,41 @@ def sample_arms(family: int, beliefs: Floats, worth: Floats, wanted: Ints, gener
             if many and _chances(family, beliefs, memory, worth, arms, contends, chances):
                 pick_by_chance(chances, rng, choices[done:end])
             else:
+                scores[done:end], choices[done:end] = -np.inf, 0
+                if many and family == DIRICHLET:
+                    _draw_long_shots(
+                        beliefs[memory], arms, contends, rng, scores[done:end], choices[done:end]
+                    )
+                only = contends.argmax() if many and contends.sum() == 1 else -1
                 for i in range(done, end):
-                    choices[i] = best_draw(family, beliefs, memory, worth, contends, rng)
+                    if only >= 0 and scores[i] == -np.inf:
+                        choices[i] = only
+                    else:
+                        lead, score = np.int64(choices[i]), scores[i]
+                        choices[i] = best_draw(
+                            family, beliefs, memory, worth, contends, rng, lead, score
+                        )
             if many:
                 contends[:] = True
             done = end
     return choices
 
 
+@inlined
+def _draw_long_shots(
+    summaries: Floats, arms: Floats, contends: Array, rng: Generator, scores: Floats, choices: Ints
+) -> None:
+    """Settle the contenders that seldom reach the winner's level, and strike them off."""
+    level = race.find_contenders(arms, contends)
+    for arm in range(len(contends)):
+        if contends[arm] and draw_long_shot(summaries[arm], level, arm, rng, scores, choices):
+            contends[arm] = False
+
+
 @compiled
 def _sample_one(family: int, beliefs: Floats, worth: Floats, memory: int, generators: Any) -> int:
-    return best_draw(family, beliefs, memory, worth, np.ones(len(worth), np.bool_), generators[0])
+    everyone = np.ones(len(worth), np.bool_)
+    return best_draw(family, beliefs, memory, worth, everyone, generators[0], np.int64(0), -np.inf)
 
 
 @compiled
