@@ -1,0 +1,32 @@
+"""The command `reproduce`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+def reproduce(
+    runs: Annotated[int, Option(metavar="N", help="How many runs of each study.")] = 1000,
+    workers: Annotated[
+        int | None, Option(metavar="W", help="How many processes. By default, every core.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Where the page goes. By default, results/reproduction."),
+    ] = None,
+    baudry: Annotated[
+        bool, Option("--baudry", help="Add the one-unit tables of Baudry et al. (2020).")
+    ] = False,
+) -> None:
+    """Run the thesis's experiments, and compare each published figure with ours."""
+    from abm_bandits.studies import reproduction
+    from abm_bandits.studies.reproduction_cells import MATCH
+
+    folder = out.expanduser() if out else reproduction.free_folder()
+    table = reproduction.reproduce(folder, runs=runs, workers=workers, baudry=baudry)
+    for source, rows in table.groupby("source", sort=False):
+        print(f"{source}: {sum(rows['verdict'] == MATCH)} of {len(rows)} cells match")
+        for row in rows[rows["verdict"] != MATCH].itertuples():
+            print(f"  {row.scenario}, {row.cell}: {row.verdict}; published {row.published}")
+    print(f"\nPage: {(folder / reproduction.PAGE).resolve()}")

@@ -1,0 +1,92 @@
+"""How Thompson sampling's posteriors narrow over a run (thesis Figures 1.4 and 1.5)."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from pydantic import Field
+
+from abm_bandits.arrays import Floats
+from abm_bandits.config.scenario import load_scenario
+from abm_bandits.engine.appraisal import Appraiser
+from abm_bandits.engine.optimum import uniform_rewards
+from abm_bandits.errors import InputError
+from abm_bandits.learners.thompson import ThompsonSampling
+from abm_bandits.learners.wrappers import unwrapped
+from abm_bandits.settings import Seed, Settings
+from abm_bandits.viz import style
+from abm_bandits.viz.wording import counted
+
+
+class _Shown(Settings):
+    after: Annotated[list[Seed], Field(min_length=1, max_length=24)]
+    cluster: Seed
+
+
+def plot_posteriors(
+    scenario: Any = "bernoulli",
+    learner: Any = "ts-g1",
+    after: Sequence[int] = (0, 5, 20, 50, 200, 500),
+    *,
+    run: int = 0,
+    cluster: int = 0,
+    **keys: Any,
+) -> Figure:
+    """The posterior of each arm's mean reward after each of these days, in one run of a study.
+
+    A dashed line is the true mean with everyone on that arm. In scope `cm`, `cluster` says whose
+    memory to show, from 0. Other keywords go to `load_scenario`.
+
+    >>> len(plot_posteriors("gaussian", after=[5, 50]).axes)
+    2
+    """
+    shown = _Shown.parse({"after": after, "cluster": cluster})
+    model = load_scenario(scenario, **keys).model(learner, run)
+    world, policy, label = model.world, unwrapped(model.learner.engine), model.learner.spec.label
+    if not isinstance(policy, ThompsonSampling):
+        raise InputError(f"{label} keeps no posterior of each arm; choose a ts learner")
+    if cluster >= world.network.clusters:
+        raise InputError(f"cluster must be from 0 to {world.network.clusters - 1}, not {cluster}")
+    truth, memory = np.full(world.arms, np.nan), cluster % policy.per_run
+    if world.benchmarks:
+        appraise = Appraiser(world, model.simulation.population, model.seed, run)
+        own = world.network.cluster % policy.per_run == memory
+        for arm in range(world.arms):
+            truth[arm] = uniform_rewards(appraise, world.network, arm)[own].mean()
+
+    days = sorted(set(shown.after))
+    figure, panels = style.panels(len(days), height=2.3)
+    colors = style.COLORS if world.arms <= len(style.COLORS) else style.arm_colors(world.arms)
+    for axes, day in zip(panels, days, strict=True):
+        while model.day < day:
+            model.step()
+        _draw(axes, policy, memory, truth, colors)
+        style.title(axes, f"After {counted(day, 'day')}" if day else "Prior")
+        axes.set(xlabel=f"Mean {world.reward_name}", yticks=[], ylim=(0, None))
+    named = range(0, world.arms, 1 + (world.arms - 1) // style.MOST_ARMS)
+    lines = [Line2D([], [], color=colors[arm]) for arm in named]
+    style.legend(figure, lines, [world.arm_names[arm] for arm in named], label)
+    return figure
+
+
+def _draw(
+    axes: Axes, policy: ThompsonSampling, memory: int, truth: Floats, colors: Sequence[str]
+) -> None:
+    with np.errstate(all="ignore"):
+        posterior = policy.posterior()
+        parameters = [np.broadcast_to(p, policy.tally.shape[:2])[memory] for p in posterior.args]
+        low, high = posterior.dist.ppf([[0.001], [0.999]], *parameters)
+        outcome = np.linspace(low, high, 150)
+        density = posterior.dist.pdf(outcome, *parameters) / np.abs(policy.worth)
+    # An arm with a flat prior and no history has no density, and NaN draws nothing.
+    for reward, height, mean, color in zip(
+        (outcome * policy.worth).T, density.T, truth, colors, strict=False
+    ):
+        axes.plot(reward, height, color=color, linewidth=1.4)
+        axes.fill_between(reward, height, color=color, alpha=0.15, linewidth=0)
+        axes.axvline(mean, color=color, linestyle="--", linewidth=0.9)
+    if not np.isfinite(density).any():
+        axes.text(0.5, 0.5, "flat", transform=axes.transAxes, ha="center", color=style.MUTED)
