@@ -105,7 +105,7 @@ def best_draw(
     worth: Floats,
     contends: Array,
     rng: Generator,
-    best: int,
+    best: Any,
     best_score: float,
 ) -> int:
     """The literal algorithm: draw for each arm, and take the best. Ties break at random."""

@@ -13,7 +13,6 @@ from pydantic import Field
 
 from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.errors import InputError
-from abm_bandits.resources import scenario_files
 from abm_bandits.settings import Count, Settings
 from abm_bandits.studies import reproduction_cells as cells
 from abm_bandits.studies.report import render
@@ -70,7 +69,7 @@ def reproduce(
 def thesis_scenarios(runs: int) -> dict[str, Scenario]:
     """The shipped scenarios that the thesis runs, with their own seeds."""
     names = [*cells.published("regret")["scenario"].unique(), "hawker"]
-    scenarios = {name: load_scenario(scenario_files()[name], runs=runs) for name in names}
+    scenarios = {name: load_scenario(name, runs=runs) for name in names}
     # Where one arm is best everywhere, the thesis leaves out the learners that need not find it.
     aligned = scenarios["blocks-aligned"]
     shared = [spec.label for spec in aligned.learners if spec.scope != "cm"]

@@ -11,7 +11,6 @@ import pandas as pd
 from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.engine.appraisal import Appraiser
 from abm_bandits.engine.optimum import uniform_rewards
-from abm_bandits.resources import scenario_files
 from abm_bandits.studies.results import Results
 from abm_bandits.worlds.kinds import open_run
 
@@ -48,10 +47,11 @@ def published(name: str) -> pd.DataFrame:
 def exact_cells() -> Iterator[Cell]:
     """The figures that need no study: true means, optima and one run given in full."""
     for (source, name), rows in published("means").groupby(["source", "scenario"], sort=False):
+        errors: dict[str, float] = {}
         if source == "Table 1.1":
-            values, errors = _printed_run(), {}
+            values = _printed_run()
         else:
-            values, errors = _facts(load_scenario(scenario_files()[name], _CHANGES.get(source)))
+            values, errors = _facts(load_scenario(name, _CHANGES.get(source)))
         for row in rows.itertuples():
             ours = values[row.cell]
             if isinstance(ours, str):
