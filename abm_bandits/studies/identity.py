@@ -13,6 +13,7 @@ from abm_bandits.studies.digests import digest
 Identity = dict[str, dict[str, Any]]
 """`settings` by dotted key, and `digests` of all that a key cannot hold, by a name for each."""
 
+CODE = "the code of"
 _NETWORK = ("start", "neighbor", "weight", "cluster", "ids", "cluster_names", "coordinates")
 
 
@@ -37,7 +38,7 @@ def identify(scenario: Scenario) -> Identity:
             if not isinstance(item, type):
                 digests[key] = digest([digests.get(key), digest(item)])
             elif not item.__module__.startswith("abm_bandits."):
-                digests[f"the code of {item.__module__}:{item.__qualname__}"] = digest(item)
+                digests[f"{CODE} {item.__module__}:{item.__qualname__}"] = digest(item)
     columns = sorted(world.census.columns.items())
     digests["the agents' traits"] = digest([world.census.kind, columns])
     return json.loads(json.dumps({"settings": settings, "digests": digests}))

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 import abm_bandits
 from abm_bandits.config.scenario import Scenario
 from abm_bandits.errors import InputError
-from abm_bandits.studies.identity import Identity, difference, identify
+from abm_bandits.studies.identity import CODE, Identity, difference, identify
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -32,7 +32,7 @@ class Manifest(BaseModel):
     scenario: dict[str, Any]
     """Every key with its value."""
     scenario_folder: str | None
-    """Where the scenario's classes were sought."""
+    """Where the user's classes were sought, if there are any."""
     vary: dict[str, list[Any]] = {}
     cells: dict[str, Cell]
     """A sweep's studies by their settings. A study is one cell, with an empty name."""
@@ -47,18 +47,20 @@ class Manifest(BaseModel):
         vary: dict[str, list[Any]] | None = None,
     ) -> Self:
         versions = {"abm-bandits": abm_bandits.__version__, "python": platform.python_version()}
+        described = {
+            name: Cell(runs=cell.study.runs, identity=identify(cell))
+            for name, cell in (cells or {"": scenario}).items()
+        }
+        own = any(n.startswith(CODE) for c in described.values() for n in c.identity["digests"])
         return cls(
             kind="sweep" if vary else "study",
             name=scenario.name,
             seed=scenario.study.seed,
             versions=versions | {n: version(n) for n in ("mesa", "numba", "numpy", "scipy")},
             scenario=scenario.resolved(),
-            scenario_folder=str(scenario.folder or Path.cwd()),
+            scenario_folder=str(scenario.folder or Path.cwd()) if own else None,
             vary=vary or {},
-            cells={
-                name: Cell(runs=cell.study.runs, identity=identify(cell))
-                for name, cell in (cells or {"": scenario}).items()
-            },
+            cells=described,
         )
 
     @classmethod
@@ -83,7 +85,7 @@ class Manifest(BaseModel):
         found = difference(self.cells[name].identity, identity)
         python = self.versions["python"].rpartition(".")[0]
         moved = not platform.python_version().startswith(f"{python}.")
-        if found and found.startswith("the code") and moved:
+        if found and found.startswith(CODE) and moved:
             return f"{found}, or only seems to because the runs were made with Python {python}"
         return found
 

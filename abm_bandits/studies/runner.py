@@ -13,6 +13,7 @@ from abm_bandits.errors import InputError
 from abm_bandits.settings import Count, Settings
 from abm_bandits.studies import cluster, planning
 from abm_bandits.studies.grid import in_cell
+from abm_bandits.studies.interrupts import safe_interrupts
 from abm_bandits.studies.manifest import Manifest
 from abm_bandits.studies.planning import Task
 from abm_bandits.studies.pool import run_locally
@@ -71,7 +72,7 @@ def completed(
     """The locked folder, once it has every run of these studies, and each study's blocks."""
     if out is not None:
         require_usable(Path(out).expanduser(), manifest)
-    with _plain_stops(out), ExitStack() as stack:
+    with safe_interrupts(), _naming_a_full_disk(out), ExitStack() as stack:
         jobs, client = [], None
         for name, scenario in cells.items():
             with in_cell(name):
@@ -113,17 +114,9 @@ def _fill(
 
 
 @contextmanager
-def _plain_stops(out: str | PathLike[str] | None) -> Iterator[None]:
-    """Show Ctrl-C and a full disk for what they are."""
+def _naming_a_full_disk(out: str | PathLike[str] | None) -> Iterator[None]:
     try:
         yield
-    except SystemError as error:  # Numba wraps an interrupt that comes as it returns an array.
-        cause = error.__cause__
-        while isinstance(cause, SystemError):
-            cause = cause.__cause__
-        if isinstance(cause, KeyboardInterrupt):
-            raise cause from None
-        raise
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -238,6 +239,7 @@ def test_blocks_are_not_kept_in_memory(monkeypatch):
     held, run_block = [], pool.run_block
 
     def measured(scenario, runs):
+        gc.collect()
         held.append(tracemalloc.get_traced_memory()[0])
         return run_block(scenario, runs)
 
