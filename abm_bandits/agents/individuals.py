@@ -13,6 +13,7 @@ from abm_bandits.agents.scene import Scene
 from abm_bandits.agents.schema import is_vectorized
 from abm_bandits.errors import BehaviorError
 
+_CONTAINERS = (list, dict, set, deque, np.ndarray)
 _WATCHED = 3
 """How many agents of each call are watched for a change that `__setattr__` cannot see."""
 
@@ -72,36 +73,41 @@ class _Individual(Exposure, SimpleNamespace):
         return self._row.strength[self._place]
 
     def neighbor_sum(self, function: LinkFunction) -> Any:
-        row, place = self._row, self._place
-        total, others, weight = row.zero, row.others, row.weight
-        for link in range(row.start[place], row.start[place + 1]):
-            value = function(self, others[link])
-            total += value * weight[link] if weight else value
-        return total
+        return self.neighbor_mean(function, False)
 
-    def neighbor_mean(self, function: LinkFunction) -> Any:
-        row = self._row
-        strength = row.strength[self._place]
-        return self.neighbor_sum(function) / strength if strength else row.zero
+    def neighbor_mean(self, function: LinkFunction, divide: bool = True) -> Any:
+        row, place = self._row, self._place
+        first, last, total = row.start[place], row.start[place + 1], row.zero
+        if first == last:
+            return total
+        if row.weight:
+            for other, weight in zip(row.others[first:last], row.weight[first:last], strict=True):
+                total += function(self, other) * weight
+        else:
+            for other in row.others[first:last]:
+                total += function(self, other)
+        return total / (row.strength[place] or 1) if divide else total
 
 
 def call_each(
     agents: Sequence[Any], scene: Scene, row: int, members: list[int], hook: str, with_outcome: bool
 ) -> list[Any]:
     """Each member's answer under one assignment. `members` are positions in the scene."""
-    unit = scene.gathering.unit.tolist()
-    called = [agents[unit[p]] for p in members]
+    unit = scene.gathering.unit
+    if len(members) < len(unit):
+        unit = unit[members]
+    called = list(map(agents.__getitem__, unit.tolist()))
     flagged = {cls for cls in set(map(type, called)) if is_vectorized(cls)}
     if not flagged:
         return _call(called, _Row(scene, row, False), members, hook, with_outcome)
     answers: dict[int, Any] = {}
     for numpy in (True, False):
-        own = [p for p in members if (type(agents[unit[p]]) in flagged) == numpy]
-        call = _call_with_numpy if numpy else _call
-        given = call(
-            [agents[unit[p]] for p in own], _Row(scene, row, numpy), own, hook, with_outcome
-        )
-        answers.update(zip(own, given, strict=True))
+        call: Any = _call_with_numpy if numpy else _call
+        pairs = zip(members, called, strict=True)
+        own = {p: agent for p, agent in pairs if (type(agent) in flagged) == numpy}
+        if own:
+            given = call(list(own.values()), _Row(scene, row, numpy), list(own), hook, with_outcome)
+            answers.update(zip(own, given, strict=True))
     return [answers[p] for p in members]
 
 
@@ -118,13 +124,15 @@ def _call_with_numpy(called: list[Any], row: _Row, *how: Any) -> list[Any]:
 def _call(
     called: list[Any], row: _Row, members: list[int], hook: str, with_outcome: bool
 ) -> list[Any]:
-    exposures, pairs = row.exposures, zip(called, members, strict=True)
     watched = _contents(called, row.scene.gathering.day) if row.scene.store.frozen else []
+    arguments = [row.exposures, row.field("outcome")] if with_outcome else [row.exposures]
+    if len(members) < len(row.exposures):
+        arguments = [[whole[p] for p in members] for whole in arguments]
+    methods = {cls: getattr(cls, hook) for cls in set(map(type, called))}
     if with_outcome:
-        outcome = row.field("outcome")
-        answers = [getattr(agent, hook)(exposures[p], outcome[p]) for agent, p in pairs]
+        answers = [methods[type(a)](a, e, o) for a, e, o in zip(called, *arguments, strict=True)]
     else:
-        answers = [getattr(agent, hook)(exposures[p]) for agent, p in pairs]
+        answers = [methods[type(a)](a, e) for a, e in zip(called, *arguments, strict=True)]
     # Break the cycle, so that the exposures go now and not at the next garbage collection.
     row.exposures = row.others = []
     for name, container, before in watched:
@@ -143,7 +151,7 @@ def _contents(called: list[Any], day: int) -> list[tuple[str, Any, Any]]:
         (f"{type(called[i]).__name__}.{name}", value, _items(value))
         for i in turn
         for name, value in vars(called[i]).items()
-        if isinstance(value, list | dict | set | deque | np.ndarray)
+        if isinstance(value, _CONTAINERS)
     ]
 
 

@@ -52,7 +52,8 @@ def check_names(cls: type, base: type) -> None:
         if name[0] != "_" and isinstance(getattr(base, name, None), FunctionType | Trait)
     ]
     for name, value in members:
-        if name[0] == "_" or name in used or hasattr(base, name) or hasattr(value, "__set__"):
+        declared = isinstance(value, Trait | property)
+        if name[0] == "_" or name in used or hasattr(base, name) or declared:
             continue
         for meant in get_close_matches(name.lower(), untouched, n=1, cutoff=0.8):
             raise BehaviorError(

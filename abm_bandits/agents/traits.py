@@ -28,10 +28,16 @@ class Trait:
     def __get__(self, agent: Any, owner: type | None = None) -> Any:
         if agent is None:
             return self
-        return agent._store.cells[self.name][agent._index]
+        value = agent._store.cells[self.name][agent._index]
+        if agent._keeps_traits:
+            # Later reads find this and skip the descriptor. `write` drops it.
+            agent.__dict__[self.name] = value
+        return value
 
-    def __set__(self, agent: Any, value: Any) -> None:
+    def write(self, agent: Any, value: Any) -> None:
+        """What `Unit.__setattr__` calls."""
         agent._store.write(self.name, agent._index, value)
+        agent.__dict__.pop(self.name, None)
 
     def with_default(self, default: Any) -> Self:
         twin = object.__new__(type(self))
@@ -42,7 +48,7 @@ class Trait:
 class Fact(Trait):
     """A trait that the world sets and agents only read."""
 
-    def __set__(self, agent: Any, value: Any) -> None:
+    def write(self, agent: Any, value: Any) -> None:
         raise BehaviorError(f"{self.name} is set by the world and cannot be written")
 
 
@@ -54,3 +60,6 @@ class Noise(Fact):
 
     def __init__(self, distribution: str = "normal", **parameters: Any) -> None:
         super().__init__(Draw(distribution, **parameters))
+
+    def __get__(self, agent: Any, owner: type | None = None) -> Any:
+        return self if agent is None else agent._store.cells[self.name][agent._index]

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from mesa.discrete_space import CellAgent
 
-from abm_bandits.agents.traits import Fact
+from abm_bandits.agents.traits import Fact, Trait
 from abm_bandits.errors import BehaviorError
 
 if TYPE_CHECKING:
     from abm_bandits.agents.exposure import Exposure
 
+_SET_BY_MESA = {"model", "unique_id", "pos", "cell", "_mesa_cell"}
 _REMOVED = "_removed"  # Mesa 3.5 sets it when a model is closed.
 
 
@@ -25,7 +26,9 @@ class _OnlySingle:
         self.name = name
 
     def __get__(self, agent: Any, owner: type | None = None) -> Any:
-        if agent is None or agent._store is None:
+        if agent is None:
+            return self
+        if agent._store is None:
             raise AttributeError(f"{self.name} is set by super().__init__(model)")
         raise BehaviorError(f"a crowd has no {self.name}; use traits and the hook's argument")
 
@@ -52,6 +55,8 @@ class Unit(CellAgent):
     pos: Any = _OnlySingle()
     _store: Any = None
     _index: Any
+    _keeps_traits = False
+    """Whether it may keep a copy of a trait. A crowd's writes would pass such a copy by."""
 
     def __init_subclass__(cls, vectorized: bool = False, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -60,10 +65,11 @@ class Unit(CellAgent):
             cls._vectorized = object()  # type: ignore[attr-defined]
 
     def __init__(self, model: Any) -> None:
-        self._index, cell = model.enrol(self)
+        index, cell = model.enrol(self)
         super().__init__(model)
         self.cell = cell
-        self._store = model.store
+        plain = "_vectorized" not in vars(type(self))
+        self.__dict__.update(_index=index, _store=model.store, _keeps_traits=plain)
 
     def remember(self, exposure: Exposure, outcome: Any) -> None:
         """Hook: update state after the day's outcome. Overriding it turns regret off."""
@@ -80,17 +86,23 @@ class Unit(CellAgent):
 
     def __setattr__(self, name: str, value: Any) -> None:
         store = self._store
-        if store is not None and name not in store.cells:
+        if store is None:
+            if name not in _SET_BY_MESA and isinstance(getattr(type(self), name, None), Trait):
+                raise BehaviorError(f"call super().__init__(model) before setting {name}")
+        elif name in store.cells:
+            trait = getattr(type(self), name, None)
+            if not isinstance(trait, Trait):
+                raise BehaviorError(
+                    f"{name} is a trait of another class; declare it on {type(self).__name__}"
+                )
+            return trait.write(self, value)
+        else:
             if store.frozen:
                 store.require_writable(name)
             if name not in self.__dict__:
                 self._check_new_attribute(name)
             if not store.busy:
                 store.edits += 1  # Its answers may change, and with them the benchmarks.
-        elif store is not None and not hasattr(type(self), name):
-            raise BehaviorError(
-                f"{name} is a trait of another class; declare it on {type(self).__name__}"
-            )
         object.__setattr__(self, name, value)
 
     def _check_new_attribute(self, name: str) -> None:

@@ -10,11 +10,13 @@ from abm_bandits import (
     Buyer,
     HawkerMarket,
     Neighborhood,
+    Network,
     Noise,
     Trait,
     load_scenario,
     run_study,
 )
+from abm_bandits.engine.simulation import Simulation
 from abm_bandits.resources import scenario_files
 from abm_bandits.studies.blocks import join, run_block
 
@@ -129,3 +131,37 @@ def test_the_constructor_replays_a_study_and_no_global_generator_moves():
         market.step()
     assert runs[runs["run"] == 2]["regret"].tolist() == list(market.regret.values())
     assert before == (random.getstate(), np.random.get_state()[1].tobytes())  # noqa: NPY002
+
+
+class Envious(Buyer, vectorized=True):
+    def unfairness(self, offer):
+        return offer.neighbor_sum(lambda me, other: np.maximum(me.price - other.price, 0))
+
+
+class FeelsOnlyTheDearest(Buyer, vectorized=True):
+    def unfairness(self, offer):
+        return offer.neighbor_mean(lambda me, other: (me.price == 15) * other.price)
+
+
+class TwoSums(Envious, vectorized=True):
+    def utility(self, offer):
+        gap = offer.neighbor_mean(lambda me, other: me.price - other.price)
+        return super().utility(offer) * np.exp(gap / 9) + self.degree
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "agent", [Buyer, Envious, FeelsOnlyTheDearest, TwoSums, Crowded, {Buyer: 1, Envious: 1}]
+)
+def test_reusing_answers_never_changes_them(agent, weighted):
+    network = load_scenario("hawker").world().network
+    if weighted:
+        weight = np.random.default_rng(0).random(network.links)
+        network = Network.from_links(network.pairs(), network.cluster, weight=weight)
+    scenario = load_scenario("hawker", network=network, agent=agent, learners="ts-iid,ts-cm,sd-c1")
+    reusing, asking = (Simulation(scenario.world(), scenario.learners, 0, [0, 1]) for _ in range(2))
+    asking.responses.reusing = False
+    for _ in range(40):
+        one, other = reusing.step(), asking.step()
+        assert np.array_equal(one.means, other.means) and np.array_equal(one.best, other.best)
+    assert reusing.responses.reusing == (agent not in (FeelsOnlyTheDearest, Crowded))

@@ -1,0 +1,93 @@
+"""What a user's own buyer costs: `python benchmarks/subclasses.py`.
+
+Every side runs `ts-cm` in the hawker city with regret off, and is timed in CPU time, in turns.
+"""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+from baselines import plain_mesa
+
+from abm_bandits import Arrivals, Buyer, Trait, load_scenario
+from abm_bandits.studies.blocks import block_size, run_block
+
+DAYS = 500
+
+
+class PlainBuyer(Buyer):
+    """The baseline's buyer, written as a subclass in ordinary Python."""
+
+    def utility(self, offer):
+        unfairness = offer.neighbor_mean(lambda me, other: (me.price - other.price) ** 2)
+        liking = self.alpha + self.base_utility - self.price_sensitivity * math.log(offer.price)
+        return liking - self.gamma * unfairness
+
+
+class PlainExtendingBuyer(Buyer):
+    """Ordinary Python on top of the built-in utility."""
+
+    def utility(self, offer):
+        return super().utility(offer) - (0.5 if offer.price > 12 else 0.0)
+
+
+class LoyalBuyer(Buyer, vectorized=True):
+    loyalty = Trait(0.0)
+
+    def utility(self, offer):
+        envy = offer.neighbor_mean(lambda me, other: np.maximum(me.price - other.price, 0))
+        return super().utility(offer) + self.loyalty - 0.2 * envy
+
+    def remember(self, offer, bought):
+        self.loyalty = 0.9 * self.loyalty + 0.1 * bought
+
+
+def _study(agent: type, days: int) -> tuple[Callable[[], object], int]:
+    """One block of a study, with the building of its agents, and how many decisions it makes."""
+    scenario = load_scenario("hawker", agent=agent, learners="ts-cm", regret=False, days=days)
+    runs = range(block_size(scenario))
+    return lambda: run_block(scenario, runs), len(runs) * days * scenario.world().arrivals
+
+
+def _baseline(days: int) -> tuple[Callable[[], object], int]:
+    world = load_scenario("hawker").world()
+    quotas = Arrivals(world.network, world.arrivals).stratified
+    return (
+        lambda: plain_mesa(world.network, world.census.columns, quotas, days, seed=0),
+        days * world.arrivals,
+    )
+
+
+def nanoseconds(days: int = DAYS, repeats: int = 5) -> dict[str, float]:
+    """Each side's CPU time for a purchase decision: the least of `repeats`, after a warm-up."""
+    classes = (PlainBuyer, PlainExtendingBuyer, Buyer, LoyalBuyer)
+    for cls in classes:
+        _study(cls, 3)[0]()
+    sides = {"plain Mesa": _baseline(days)} | {cls.__name__: _study(cls, days) for cls in classes}
+    best = dict.fromkeys(sides, math.inf)
+    for _ in range(repeats):
+        for name, (work, decisions) in sides.items():
+            start = time.process_time()
+            work()
+            best[name] = min(best[name], (time.process_time() - start) / decisions * 1e9)
+    return best
+
+
+def ratios(costs: dict[str, float] | None = None) -> dict[str, float]:
+    """The costs that must each stay at or under 2."""
+    costs = costs or nanoseconds()
+    return {
+        "plain subclass / plain Mesa": costs["PlainBuyer"] / costs["plain Mesa"],
+        "plain subclass calling super() / plain Mesa": costs["PlainExtendingBuyer"]
+        / costs["plain Mesa"],
+        "vectorized subclass with memory / built-in buyer": costs["LoyalBuyer"] / costs["Buyer"],
+    }
+
+
+if __name__ == "__main__":
+    measured = nanoseconds()
+    for side, cost in measured.items():
+        print(f"{side:50} {cost:8.1f} ns a decision")
+    for label, ratio in ratios(measured).items():
+        print(f"{label:50} {ratio:8.2f}")
