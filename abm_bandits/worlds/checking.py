@@ -1,6 +1,6 @@
 """A trial of users' classes on a few days, for faults that would otherwise pass in silence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,8 @@ from abm_bandits.arrays import Array, Ints
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.simulation import DayRecord, Simulation
 from abm_bandits.engine.world import World
-from abm_bandits.errors import BehaviorError
+from abm_bandits.errors import BehaviorError, InputError
+from abm_bandits.learners.custom import Learner, Policy
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.kinds import as_network
 from abm_bandits.networks.network import Network
@@ -58,12 +59,22 @@ def check_world(world: World, days: int = DAYS, strict: bool = False) -> None:
         _check_crowds(trial, days, strict, _names(flagged))
 
 
-def _check_replay(world: World, days: int, strict: bool, names: str) -> None:
+def check_own_learners(world: World, learners: Iterable[LearnerSpec], days: int = DAYS) -> None:
+    """Raise `BehaviorError` if a user's policy or learner does not repeat itself in this world."""
+    own = [spec for spec in learners if issubclass(spec.cls, Policy | Learner)]
+    trial = _trial_world(world) if own else world
+    for spec in own:
+        _check_replay(trial, days, False, spec.label, spec)
+
+
+def _check_replay(
+    world: World, days: int, strict: bool, names: str, learner: Any = "uniform"
+) -> None:
     """Two copies of one run, stepped in turn, differ only if they share something."""
     try:
-        twins = [open_run(world, "uniform", 0, 0) for _ in range(2)]
+        twins = [open_run(world, learner, 0, 0) for _ in range(2)]
         pairs = [[dict(_facts(twin, twin.step())) for twin in twins] for _ in range(days)]
-    except BehaviorError:
+    except InputError:
         if strict:
             raise
         return
@@ -73,7 +84,7 @@ def _check_replay(world: World, days: int, strict: bool, names: str) -> None:
                 raise BehaviorError(
                     f"{names}: on day {day}, {what} differs between two runs with one seed; draw "
                     "only from Noise, self.random or the rng you are given, and keep state on the "
-                    "agent, not in a list on its class or a global"
+                    "object, not in a list on its class or a global"
                 )
 
 

@@ -1,6 +1,5 @@
 """Each way to get silently wrong results is closed."""
 
-import pickle
 import subprocess
 import sys
 
@@ -90,17 +89,6 @@ def test_flags_and_traits_survive_cloudpickle_into_a_new_process():
     done = subprocess.run([sys.executable, "-c", code], input=sent, capture_output=True, check=True)
     assert done.stdout.split() == [b"False", b"0.7", str(play(Local).total_reward).encode()]
     assert is_vectorized(Local)
-
-
-def test_a_plain_value_is_a_trait_again_when_a_worker_imports_the_class_afresh():
-    class Touchy(Buyer, vectorized=True):
-        gamma = 0.5
-
-    census = play(Touchy, traits={"gamma": 3}).world.census
-    state = pickle.loads(cloudpickle.dumps(vars(census)))
-    Touchy.gamma = 0.5  # As the import leaves it.
-    object.__new__(type(census)).__setstate__(state)
-    assert isinstance(Touchy.gamma, Trait)
 
 
 @pytest.mark.parametrize("way", ["crowd", "one by one", "plain"])

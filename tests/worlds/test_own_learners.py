@@ -1,9 +1,14 @@
 """Users' policies and whole learners, in models, studies and scenario files."""
 
+import pickle
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 from abm_bandits import BehaviorError, InputError, Learner, Policy, load_scenario, run_study
+from abm_bandits.worlds.checking import check_own_learners
 
 CITY = {"kind": "city", "size": 90, "p_max": 1.0}
 SCOPES = ["iid", "g1", "c1", "cm"]
@@ -114,12 +119,39 @@ arm = 1
 """
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_classes_beside_a_scenario_file(tmp_path, workers):
+def test_classes_beside_a_scenario_file_here_and_in_a_process_that_imports_them_afresh(tmp_path):
     (tmp_path / "own_classes.py").write_text(MODULE, encoding="utf-8")
     (tmp_path / "own.toml").write_text(SCENARIO, encoding="utf-8")
-    summary = run_study(tmp_path / "own.toml", workers=workers, block_size=1).summary
-    assert summary.query("benchmark == 'g1'")["reward_mean"].tolist() == [600, 720, 900]
+    results = run_study(tmp_path / "own.toml", workers=1)
+    assert results.summary.query("benchmark == 'g1'")["reward_mean"].tolist() == [600, 720, 900]
+    code = (
+        "import pickle, sys; from abm_bandits.studies.blocks import run_block;"
+        "print(*run_block(pickle.load(sys.stdin.buffer), [0])['reward'].ravel())"
+    )
+    sent = pickle.dumps(results.scenario)
+    answer = subprocess.check_output([sys.executable, "-c", code], input=sent, cwd=tmp_path)
+    assert answer.split() == [b"600.0", b"720.0", b"900.0"]
+
+
+def test_a_learner_whose_runs_would_share_something_is_caught():
+    class Shared(Greedy):
+        plays = []
+
+        def choose(self, decisions):
+            return len(self.plays) % 3
+
+        def update(self, arms, rewards):
+            self.plays.append(arms)
+
+    class Global(DearerForTheLonely):
+        def choose(self, day):
+            return np.random.randint(3, size=len(day))  # noqa: NPY002
+
+    for faulty, label in (((Shared, "g1"), "Shared-g1"), (Global, "Global")):
+        learners = ["ts-cm", (Greedy, "cm"), DearerForTheLonely, faulty]
+        scenario = load_scenario("hawker", network=CITY, learners=learners)
+        with pytest.raises(BehaviorError, match=f"^{label}: on day 1, the choice of arms differs"):
+            check_own_learners(scenario.world(), scenario.learners)
 
 
 @pytest.mark.parametrize(
