@@ -79,7 +79,8 @@ def parse_vary(options: Iterable[str]) -> dict[str, list[Any]]:
             raise InputError(f"write --vary KEY=A,B as in world.gamma=0,0.1, not {option!r}")
         if key in vary:
             raise InputError(f"{key} is varied twice; list all its values in one --vary")
-        vary[key], unfinished = [], []
+        vary[key] = []
+        unfinished: list[str] = []
         for piece in text.split(","):
             try:
                 vary[key].append(parse_value(",".join([*unfinished, piece])))
