@@ -3,7 +3,7 @@
     python benchmarks/browser.py [--sizes 900 10000] [--seconds 4] [--rounds 3]
 
 It needs the extras `app` and `dev`, and chromium on PATH. Server and browser share this machine.
-A day counts as displayed only once the browser has painted it; days that were skipped do not.
+A day counts as displayed only once the browser has painted it.
 Both pages play at Mesa's shortest play interval. The exit status is 1 if a target is missed.
 """
 

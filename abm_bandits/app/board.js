@@ -107,7 +107,8 @@ module.exports = {
     },
 
     armName(arm) {
-      return (this.scene.numbered ? `${arm + 1}: ` : "") + this.scene.arms[arm];
+      const name = this.scene.arms[arm];
+      return this.scene.numbered && name !== `arm ${arm}` ? `${arm}: ${name}` : name;
     },
 
     isOn(race) {
@@ -147,6 +148,8 @@ module.exports = {
     },
 
     wheel(event) {
+      if (event.deltaY >= 0 && this.held.map.zoom === 1) return; // The page scrolls.
+      event.preventDefault();
       this.held.map.zoomAt(event.offsetX, event.offsetY, Math.exp(-Math.sign(event.deltaY) / 4));
       this.repaint();
     },

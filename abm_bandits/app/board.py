@@ -1,5 +1,6 @@
 """The widget that draws a race. The browser paints it on canvases from a few small arrays."""
 
+import threading
 import time
 from collections.abc import Callable
 from functools import cache
@@ -14,7 +15,7 @@ from abm_bandits.app.race import Race
 SCRIPTS = ("drawing.js", "map.js", "mind.js", "charts.js", "board.js")
 RESEND_SECONDS = 2.0
 """A frame that is not confirmed by then is taken as lost, as when the connection dropped."""
-AWAY_SECONDS = 10.0
+WAIT_SECONDS = 1.0
 HURRY_SECONDS = 0.1
 
 
@@ -30,7 +31,7 @@ def template() -> str:
 
 
 class Board(ipyvue.VueTemplate):
-    """One frame is under way at a time, so a slow browser skips days and never falls behind.
+    """One frame is under way at a time, and play waits for it, so the browser never falls behind.
 
     The browser calls the `vue_` methods. `changed` tells the rest of the page of a new start.
     """
@@ -38,21 +39,32 @@ class Board(ipyvue.VueTemplate):
     def __init__(self, race: Race, changed: Callable[[], None]) -> None:
         super().__init__(template=template())
         self.race, self.changed = race, changed
-        self._open = self._stale = False
+        self._stale = False
         self._version = 0
         self._sent: float | None = None
-        self._waiting_since: float | None = None
+        self._update = 0
+        self._progress = threading.Condition(race.lock)
+        self._listener: threading.Thread | None = None
 
-    @property
-    def unwatched(self) -> bool:
-        """Whether the browser has stopped drawing, as it does in a hidden or lost tab."""
-        since = self._waiting_since
-        return since is not None and time.monotonic() - since > AWAY_SECONDS
+    def ready(self, update: int) -> bool:
+        """Wait a little until Mesa's update of this number has gone to the browser.
 
-    def show(self) -> None:
+        Otherwise a fast play loop would starve the page of time to render, until Solara gave up.
+        A hidden or lost tab draws nothing, and so is never ready.
+        """
+        if self._listener in (None, threading.current_thread()):
+            return True  # The thread that hears the browser cannot wait for it.
+        with self._progress:
+            return self._progress.wait_for(
+                lambda: self._update >= update and not self._stale, WAIT_SECONDS
+            )
+
+    def show(self, update: int = 0) -> None:
         race, now = self.race, time.monotonic()
-        with race.lock:
-            if not self._open or (self._sent is not None and now - self._sent < RESEND_SECONDS):
+        with self._progress:
+            self._update = max(self._update, update)
+            busy = self._sent is not None and now - self._sent < RESEND_SECONDS
+            if busy or self._listener is None:
                 self._stale = True
                 return
             view, buffers = frames.frame(race)
@@ -61,8 +73,8 @@ class Board(ipyvue.VueTemplate):
                 scene, more = frames.scene(race)
                 buffers += more
             self._stale, self._version, self._sent = False, race.version, now
-            self._waiting_since = self._waiting_since or now
             self.send({"method": "frame", "args": [view, scene, race.version]}, buffers)
+            self._progress.notify_all()
 
     def skip_to(self, day: int) -> None:
         """Fast-forward. Each frame drawn asks for more, so the page answers throughout."""
@@ -71,13 +83,13 @@ class Board(ipyvue.VueTemplate):
 
     def vue_opened(self, _: Any) -> None:
         with self.race.lock:
-            self._open, self._version, self._sent = True, 0, None
+            self._listener, self._version, self._sent = threading.current_thread(), 0, None
         self.show()
 
     def vue_drawn(self, _: Any) -> None:
         race = self.race
         with race.lock:
-            self._sent = self._waiting_since = None
+            self._sent, self._listener = None, threading.current_thread()
         if race.day < race.target:
             race.hurry(HURRY_SECONDS)
             self.changed()

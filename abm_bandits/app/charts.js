@@ -25,10 +25,10 @@ class Totals {
 
 /** The days' axis, which grows in jumps and not with every day. */
 function dayAxis({ g, height, em }, day, left, right, bottom) {
-  const axis = new Axis().fit([0, roundStep(Math.max(10, day))], right - left > 260 ? 5 : 2.5);
-  axis.high = roundStep(Math.max(10, day));
+  const high = roundStep(Math.max(10, day), [1, 1.5, 2, 3, 5, 10]);
+  const axis = Object.assign(new Axis(), { low: 0, high, step: roundStep(high / (right - left > 260 ? 5 : 3)) });
   const x = axis.between(left, right);
-  for (const tick of axis.ticks().filter((tick) => tick <= axis.high)) {
+  for (const tick of axis.ticks()) {
     const text = tickText(tick, axis.step), half = g.measureText(text).width / 2;
     write(g, text, Math.min(x(tick), right + 6 - half), bottom + 0.9 * em);
   }

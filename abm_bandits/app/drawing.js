@@ -62,9 +62,9 @@ function disc(g, x, y, radius, fill, edge) {
   g.stroke();
 }
 
-function roundStep(least) {
+function roundStep(least, factors = [1, 2, 5, 10]) {
   const power = 10 ** Math.floor(Math.log10(least));
-  return power * [1, 2, 5, 10].find((factor) => factor * power >= least * 0.999999);
+  return power * factors.find((factor) => factor * power >= least * 0.999999);
 }
 
 function tickText(value, step) {

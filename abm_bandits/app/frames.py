@@ -46,6 +46,7 @@ def scene(race: Race) -> Message:
         "numbered": world.kind != "hawker",
         "binary": lane.binary,
         "everyone": world.arrivals == network.units and world.arrival_process is Arrivals,
+        "single": network.units == 1,
         "linked": bool(network.links),
         "clusters": [str(name) for name in network.cluster_names.tolist()],
         "squares": np.asarray(squares).tolist(),

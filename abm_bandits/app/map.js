@@ -186,6 +186,7 @@ class CityMap {
     outlines.forEach((outline, c) => {
       if (!outline.length) return;
       const peak = outline.reduce((a, b) => (b[1] < a[1] ? b : a)), name = this.scene.clusters[c];
+      if (peak[0] < 0 || peak[0] > width) return;
       const half = Math.min(90, g.measureText(name).width) / 2, y = peak[1] - 1.3 * this.radius;
       const x = city ? outline[0][0] + half : Math.max(half, Math.min(width - half, peak[0]));
       if (taken.some(([u, v, h]) => Math.abs(u - x) < h + half + 3 && Math.abs(v - y) < 12)) return;

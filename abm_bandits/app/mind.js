@@ -33,8 +33,8 @@ function drawMind(canvas, scene, mind, shown, axis) {
     g.fillRect(x0, top, x1 - x0, bottom - top);
     axis.rule(g, y, x0, x1, place % columns === 0);
     if (mind.several) write(g, scene.clusters[shown[panel]], (x0 + x1) / 2, top - 0.55 * em, "center", INK, x1 - x0);
-    const labels = scene.arms.map((name, arm) => (scene.numbered ? `${arm + 1}` : name));
-    const every = Math.ceil((Math.max(...labels.map((t) => g.measureText(t).width)) + 3) / slot);
+    const labels = scene.arms.map((name, arm) => (scene.numbered ? `${arm}` : name));
+    const every = Math.ceil((Math.max(...labels.map((t) => g.measureText(t).width)) + (labels.length > 6 ? 9 : 3)) / slot);
     labels.forEach((label, arm) => {
       const x = x0 + (arm + 0.5) * slot, whole = x + g.measureText(label).width / 2 <= x1 + 2;
       if (place + columns >= count && arm % every === 0 && whole) write(g, label, x, bottom + 0.8 * em);

@@ -72,9 +72,11 @@ def _remote(board: Board) -> mesa.Model:
 
         def step(self) -> None:
             nonlocal stepping
-            if threading.current_thread() is not retired and not board.unwatched:
-                stepping = threading.current_thread()
-                race.step()
+            me = threading.current_thread()
+            stepping = stepping if me is retired else me
+            with race.lock:
+                if board.ready(update_counter.peek()) and me is not retired:
+                    race.step()
 
     return Remote(first=True)
 
@@ -89,30 +91,36 @@ def _Page(lineup: Lineup, learners: Any, components: Sequence[Any]) -> None:
 
     board = solara.use_memo(open_board, [lineup])
     remote = solara.use_reactive(solara.use_memo(lambda: _remote(board), [board]))
+    typed = solara.use_reactive(board.race.typed)
     solara.use_effect(lambda: board.close, [board])
 
     solara.Title(f"{lineup.name} \N{MIDDLE DOT} abm-bandits")
     with solara.Div():
         with solara.Div(classes=["abm-mesa"]):
             SolaraViz(remote, name=lineup.name, play_interval=PLAY_INTERVAL)
-        _Live(board, remote, components)
+        with solara.Sidebar():
+            _Settings(board, typed)
+        solara.Div(children=[board])
+        _Live(board, remote, typed, components)
 
 
 @solara.component
-def _Live(board: Board, remote: Any, components: Sequence[Any]) -> None:
+def _Live(board: Board, remote: Any, typed: Any, components: Sequence[Any]) -> None:
     """All that follows the race. It is drawn again after each of Mesa's steps and resets."""
-    race = board.race
-    solara.use_effect(board.show, [update_counter.value, remote.value])
+    race, update = board.race, update_counter.value
+
+    def follow() -> None:
+        board.show(update)
+        typed.set(race.typed)
+
+    solara.use_effect(follow, [update, remote.value])
     with solara.Div():
-        with solara.Sidebar():
-            _Settings(board, race.typed)
-        solara.Div(children=[board])
         for component in components:
             (component[0] if isinstance(component, tuple) else component)(race.lanes[0].model)
 
 
 @solara.component
-def _Settings(board: Board, typed: dict[str, str]) -> None:
+def _Settings(board: Board, typed: Any) -> None:
     race = board.race
     scenario, name = race.lineup.scenario, race.lineup.name
 
@@ -134,7 +142,7 @@ def _Settings(board: Board, typed: dict[str, str]) -> None:
         solara.Text("Settings", classes=["abm-heading"])
         solara.Text("Press Enter to start again with a change.", classes=["abm-hint"])
         with solara.Div(classes=["abm-fields"]):
-            for key, text in typed.items():
+            for key, text in typed.value.items():
                 wide = FIELDS[key].read is FIELDS["world.prices"].read
                 with solara.Div(
                     classes=["abm-wide"] * wide, attributes={"title": FIELDS[key].meaning}

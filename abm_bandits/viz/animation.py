@@ -133,7 +133,8 @@ class _Film:
         for line in axes.lines:
             if alpha := line.get_alpha():
                 line.set_alpha(alpha * (0.6 if network.links > 1000 else 1))
-        axes.scatter(*network.positions.T, s=self.size / 5, c=FADED, linewidths=0, zorder=3)
+        x, y = network.positions.T
+        axes.scatter(x, y, s=self.size / 5, c=FADED, linewidths=0, zorder=3)
         axes.set_autoscale_on(False)
         how = style.plain(manner(lane.model.learner.spec, self.world), 48)
         text = self.figure.text
@@ -159,7 +160,7 @@ class _Film:
         artists.append(axes.scatter(*positions[present].T, **dots))
 
         total, lost = lane.totals[-1, [REWARD, LOST]]
-        lines = [(0.135, f"{self.world.reward_name} {amount(total)}", 11, style.INK)]
+        lines = [(0.135, f"{self.world.reward_name} {amount(total)}", 11.0, style.INK)]
         if self.world.network.links:
             lines.append((0.095, f"lost to interference {amount(lost)}", 8.5, style.MUTED))
         middle = axes.get_position().intervalx.mean()

@@ -114,4 +114,4 @@ def _swap_learner(model: BanditModel, spec: LearnerSpec) -> None:
     old, new = simulation.learners[0], build_learner(model.world, spec, model.seed, [model.run])
     simulation.learners = [new]
     simulation.players = [new if player is old else player for player in simulation.players]
-    model.learner = vars(model.controller)["learner"] = Bandit(spec, new)
+    model.learner = model.controller.__dict__["learner"] = Bandit(spec, new)

@@ -168,8 +168,9 @@ def go_through(tab, name, label, key, value):
     tab.check_against(scenario)
     tab.check_layout()
 
+    tab.page.get_by_role("slider", name="Play Interval").press("Home")  # As fast as it goes.
     tab.press("▶")
-    tab.page.wait_for_function("document.querySelector('.abm').dataset.painted >= 6")
+    tab.page.wait_for_function("document.querySelector('.abm').dataset.painted >= 20")
     tab.check_against(scenario)
     tab.press("Reset")  # While it plays.
     tab.wait_for_day(0)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -59,10 +60,22 @@ def test_a_slow_browser_gets_the_latest_day_and_no_queue(monkeypatch):
         race.step(), board.show()
     board.vue_drawn(None)
     assert [(view["day"], scene is not None) for view, scene, _ in sent] == [(0, True), (5, False)]
-    monkeypatch.setattr(board_module, "AWAY_SECONDS", -1)
-    assert board.unwatched
-    board.vue_drawn(None)
-    assert not board.unwatched and len(sent) == 2
+
+
+def test_play_waits_for_the_page_and_for_the_browser(monkeypatch):
+    board = Board(Race(Lineup.of("policing-toy")), lambda: None)
+    monkeypatch.setattr(board, "send", lambda message, buffers: None)
+    monkeypatch.setattr(board_module, "RESEND_SECONDS", 1e9)
+    monkeypatch.setattr(board_module, "WAIT_SECONDS", 0.01)
+    board.vue_opened(None)
+    with ThreadPoolExecutor(1) as play:
+        assert play.submit(board.ready, 0).result()
+        assert not play.submit(board.ready, 1).result()  # Not rendered.
+        board.show(1)
+        assert not play.submit(board.ready, 1).result()  # Behind a frame that is not drawn.
+        assert board.ready(1)  # The Step button never waits.
+        board.vue_drawn(None)
+        assert play.submit(board.ready, 1).result()
 
 
 def test_a_notebook_calls_nobody(tmp_path):
