@@ -13,12 +13,15 @@ from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from abm_bandits.errors import InputError, unknown
 from abm_bandits.numerals import either_way
 
 TEXT = "string[pyarrow]"
 SEPARATORS = ("\t", ";", "|", ",", " ")
+LONG = 200_000
 SAMPLE = 100
 """How many rows are searched for the header and the separator."""
 
@@ -62,6 +65,9 @@ def from_text(
     first = _first_row(rows, keys)
     start = sample[first].start(1)
     above, body = text.count("\n", 0, start), text[start:]
+    if (cells := _regular_cells(body, separator, len(rows[first]))) is not None:
+        cells.index = np.arange(len(cells)) + above
+        return cells, separator, len(rows[first]), first
     try:
         cells = pd.read_csv(
             io.BytesIO(body.encode()),
@@ -85,6 +91,25 @@ def from_text(
         inside = sum(cells[column].str.count("\n").fillna(0).to_numpy(int) for column in cells)
         cells.index += np.cumsum(inside) - inside
     return cells, separator, len(rows[first]), first
+
+
+def _regular_cells(body: str, separator: str, width: int) -> pd.DataFrame | None:
+    """The cells of a long file with one full row on each line, which Arrow reads much faster."""
+    if len(body) < LONG or separator == " " or not separator.isascii() or ' "' in body:
+        return None
+    names = [str(place) for place in range(width)]
+    try:
+        table = arrow_csv.read_csv(
+            io.BytesIO(body.encode()),
+            arrow_csv.ReadOptions(column_names=names),
+            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != body.count("\n") + (not body.endswith("\n")) or body.count('"') % 2:
+        return None
+    return table.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
 
 
 def _unless_header(comment: re.Match[str], keys: set[str]) -> str:

@@ -17,7 +17,7 @@ class FittedBuyer(Buyer, vectorized=True):
 
     def utility(self, offer: Exposure) -> Any:
         utility = super().utility(offer)
-        for arm in range(min(len(self.prices), SLOTS)):
+        for arm in range(min(len(offer.prices), SLOTS)):
             utility = utility + getattr(self, f"lift_{arm + 1}") * (offer.arm == arm)
         return utility
 

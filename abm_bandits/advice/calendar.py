@@ -82,7 +82,9 @@ def _follows(days: Floats) -> Array:
         within = (days - days**2 / np.maximum(sizes, 1)).sum(axis=2)
         between = used - used**2 / total - within
         ratio = (between / (groups - 1)) / (np.maximum(within, 0) / (total - groups))
-        return ((fdtrc(groups - 1, total - groups, ratio) < CHANCE) & (used > 1)).any(axis=1)
+        unlikely = fdtrc(groups - 1, total - groups, ratio) < CHANCE
+    # Until most groups have come round again, a perfect match is no surprise.
+    return (unlikely & (used > 1) & (total - groups >= 5)).any(axis=1)
 
 
 def _linked(days: Floats, anchor: Ints) -> Array:

@@ -58,7 +58,7 @@ def without_rare_prices(log: SalesLog, rules: Rules) -> SalesLog:
     if keep.all():
         return log
     return log.entries(keep).noting(
-        f"Left out {counted(np.count_nonzero(~keep), 'day')} at rare prices, to keep "
+        f"Left out {counted(int(np.count_nonzero(~keep)), 'day')} at rare prices, to keep "
         f"{MAX_PRICES} prices at each location. Round the prices to use those days."
     )
 

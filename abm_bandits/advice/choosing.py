@@ -21,6 +21,8 @@ from abm_bandits.usercode import blamed
 MOST_OFFERS = 20_000_000
 """A longer history is scaled down for a learner that must be told each outcome."""
 MOST_DAYS = 1000
+PATIENCE = 3
+"""After this many days at a single price, another is tried whatever the learner thinks."""
 CONVERSION = 0.25
 """Where only units are known, the share of passers-by taken to buy at the best-selling price."""
 
@@ -112,9 +114,14 @@ def _ruled(outlook: Outlook, wanted: float, allowed: Floats, held: float, rng: G
     if obstacle == Evidence.ONE_OFF:
         earlier = np.intersect1d(fresh, outlook.prices[outlook.days > 0])
         fresh = earlier if len(earlier) else fresh
-    if obstacle in (Evidence.NEVER_VARIED, Evidence.ONE_OFF) and len(fresh) and price not in fresh:
-        return Choice(fresh[np.abs(fresh - price).argmin()], True, "to compare")
-    return Choice(price, price != leader, "chosen" if price == wanted else "limited")
+    if obstacle == Evidence.NEVER_VARIED and outlook.has_offers:
+        # There is nothing to learn from a price that would earn less if every offer sold.
+        earned = outlook.demand * (outlook.prices - outlook.unit_cost)
+        fresh = fresh[fresh - outlook.unit_cost > earned[outlook.measured].max()]
+    stuck = obstacle == Evidence.NEVER_VARIED and outlook.days.max() >= PATIENCE
+    if (stuck or obstacle == Evidence.ONE_OFF) and len(fresh) and price not in fresh:
+        return Choice(rng.choice(fresh), True, "to compare")
+    return Choice(price, leader not in (price, wanted), "chosen" if price == wanted else "limited")
 
 
 def _ask(

@@ -6,15 +6,18 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from abm_bandits.arrays import Ints
 from abm_bandits.numerals import read_numbers
-from abm_bandits.tables import Table
+from abm_bandits.tables import TEXT, Table
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _MONTHS = "january february march april may june july august september october november december"
 # The day of a sale is the local one, so a time and its zone are dropped, not converted.
 _TIME = r"(?:t|,?\s+(?:at\s+)?)\d{1,2}(?::\d\d|\s*[ap]\.?m).*$|t\d{4,6}z?$"
+_STAMP = r"[\d/.-]{10}[ T]\d\d?:"
 _FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\bof\b")
 _SPREADSHEET_ZERO, _UNIX_ZERO = date(1899, 12, 30).toordinal(), date(1970, 1, 1).toordinal()
 
@@ -27,8 +30,12 @@ def read_days(table: Table, column: str, order: str | None = None) -> tuple[Ints
     >>> [date.fromordinal(day).isoformat() for day in read_days(table, "day")[0]]
     ['2025-03-03', '2025-03-14']
     """
-    codes, spellings = table.text(column).factorize()
-    bare, texts = spellings.str.lower().str.replace(_TIME, "", regex=True).factorize()
+    cells = table.text(column)
+    if cells.head(1).str.match(_STAMP).all() and cells.str.match(_STAMP).all():
+        cells = cells.str.slice(0, 10)  # A till's million time stamps are too many to spell out.
+    codes, spellings = cells.factorize()
+    timeless = pc.replace_substring_regex(pc.utf8_lower(pa.array(spellings.array)), _TIME, "")
+    bare, texts = pd.Series(timeless, dtype=TEXT).factorize()
     codes = bare[codes]
 
     def refuse(which: int, why: str) -> Exception:
@@ -92,7 +99,7 @@ def _compact(numbers: np.ndarray) -> bool:
 
 
 def _half_converted(texts: list[str], days: Ints) -> bool:
-    """A spreadsheet set to the other order converts the dates it can, and keeps the rest as text."""
+    """A spreadsheet set to the other order converts what dates it can, and leaves the rest."""
     converted = np.array([bool(re.match(r"\d{4}-", text)) for text in texts])
     early = np.array([date.fromordinal(day).day <= 12 for day in days.tolist()])
     months = {date.fromordinal(day).month for day in days[converted].tolist()}

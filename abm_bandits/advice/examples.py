@@ -18,7 +18,7 @@ def made_up_log(days: int = 84, seed: int = 1) -> pd.DataFrame:
     ['day', 'location', 'price', 'units']
     """
     rng, dates = np.random.default_rng(seed), pd.date_range("2025-03-03", periods=days)
-    weekend, parts = dates.weekday >= 5, []
+    weekend, parts = dates.day_of_week >= 5, []
     for name, usual in DAILY_UNITS.items():
         arm = 2 * weekend if name == "Pier" else rng.integers(3, size=days)
         mean = np.array(usual)[arm] * (1 + weekend) * rng.gamma(40, 1 / 40, days)

@@ -52,6 +52,15 @@ class Outlook:
     unit_cost: float
     obstacle: Evidence | None
     """Why no price can be called best, whatever the figures."""
+    volume_error: float = 0.0
+    """The standard error of `volume`, as a share of it."""
+
+    @property
+    def units(self) -> Floats:
+        """Rows of the units sold in a day at each price, and the two ends of their interval."""
+        with np.errstate(divide="ignore"):
+            reach = np.hypot(np.log(self.bounds / self.demand), 1.645 * self.volume_error)
+        return self.volume * self.demand * np.exp([0 * self.demand, -reach[0], reach[1]])
 
     @property
     def evidence(self) -> Evidence:
@@ -67,7 +76,7 @@ class Outlook:
 
     def counts(self, variance: Floats | None = None) -> tuple[Floats, Floats]:
         """The sales and exposure of a plain experiment that would tell as much as the log."""
-        spread = 1 - self.demand * self.has_offers
+        spread = np.maximum(1 - self.demand * self.has_offers, 1e-12)
         sales = 1 / ((self.rivalry if variance is None else variance) * spread)
         return sales, sales / self.demand
 
@@ -84,16 +93,19 @@ class Outlook:
     def extended(self, prices: Floats, known: Floats, doubt: Floats | float = 1.0) -> Floats:
         """Demand at any prices, from rows of demand at the measured ones.
 
-        The assumption takes no side: at a `doubt` of 1, an unmeasured price earns what its
-        neighbours do. Doubt scales the fall in demand from the nearest measured price.
+        Between two of those it lies between their demands. Beyond them the assumption takes no
+        side: at a `doubt` of 1, a price earns what the nearest one does. Doubt hastens or slows
+        the fall in demand.
         """
         anchors = self.prices[self.measured]
         cost = self.unit_cost * (self.unit_cost < min(anchors[0], prices.min()))
         x, own = np.log(prices - cost), np.log(anchors - cost)
-        weights = np.array([np.interp(x, own, row) for row in np.eye(len(own))]).T
-        earned = weights @ (np.log(known) + own[:, None])
-        distance = x - own[np.abs(x[:, None] - own).argmin(axis=1)]
-        demand = np.exp(earned - x[:, None] + (1 - doubt) * distance[:, None].clip(-1, 1))
+        below, part = np.divmod(np.interp(x, own, np.arange(len(own))), 1)
+        below, part = below.astype(np.int64), part[:, None] ** doubt
+        logs = np.log(known)
+        between = (1 - part) * logs[below] + part * logs[np.minimum(below + 1, len(own) - 1)]
+        beyond = (x - x.clip(own[0], own[-1]))[:, None]
+        demand = np.exp(between - beyond + (1 - doubt) * beyond.clip(-1, 1))
         return np.minimum(demand, 1 if self.has_offers else np.inf)
 
 
@@ -107,10 +119,10 @@ def find_outlooks(
     pattern = find_pattern(log)
     fit = fit_demand(log, pattern)
     days = pattern.table(log, 0 * log.day)[..., 0].astype(np.int64)
-    volume = log.total(log.exposure) / np.maximum(log.days_open, 1)
+    volume, volume_error = _footfall(log)
     compared, rng = pattern.compared, stream(0, 0, "estimate")
     # Every location shares the draws of doubt, so that a sum over them cannot average it away.
-    doubt = rng.lognormal(0, 1, (3 * days.shape[1] + 40, 4000 if len(menus) <= 200 else 1000))
+    doubt = rng.lognormal(0, 1, (3 * days.shape[1] + 40, 2000 if len(menus) <= 200 else 500))
     doubt = np.minimum(doubt, 10)
     outlooks, totals = [], np.zeros((2, len(menus[0]), doubt.shape[1]))
     for place, menu in enumerate(menus):
@@ -137,7 +149,8 @@ def find_outlooks(
             measured=rows[1] > 0,
             demand=rows[2],
             rivalry=rows[4],
-            volume=volume[place] if log.has_offers else 1.0,
+            volume=volume[place],
+            volume_error=volume_error[place],
             obstacle=next((name for name, holds in obstacles.items() if holds), None),
         )
         rivals = outlook.draws(outlook.rivalry, doubt, rng)
@@ -146,6 +159,33 @@ def find_outlooks(
         if shared:
             totals += outlook.volume * np.array([rivals, levels])[:, candidate]
     return outlooks, _together(outlooks, totals, fit.correlation) if shared else None
+
+
+def _footfall(log: SalesLog) -> tuple[Floats, Floats]:
+    """Each location's offers in a day over its last eight weeks, and their relative error."""
+    places = len(log.names)
+    if not log.has_offers:
+        return np.ones(places), np.zeros(places)
+    location, day = log.location[log.main], log.day[log.main]
+    recent = day > day[location.searchsorted(location, "right") - 1] - 56
+    offers, group = np.bincount(log.opening, log.exposure)[recent], (7 * location + day % 7)[recent]
+    days, sums, squares = (
+        np.bincount(group, power, 7 * places).reshape(-1, 7) for power in (None, offers, offers**2)
+    )
+    total, count = np.maximum(sums.sum(axis=1), 1), np.maximum(days.sum(axis=1), 1)
+    scatter = np.maximum(squares - sums**2 / np.maximum(days, 1), 0).sum(axis=1)
+    variance = scatter / np.maximum(count - (days > 0).sum(axis=1), 1)
+    return total / count, np.sqrt(variance * count) / total
+
+
+def _chances(outlook: Outlook, rivals: Floats) -> Floats:
+    """Behind an obstacle, an unmeasured candidate keeps the share that it had before any sale."""
+    even = outlook.candidate & ~outlook.measured & (outlook.obstacle is not None)
+    chances, contends = even / outlook.candidate.sum(), outlook.candidate & ~even
+    earned = rivals * (outlook.prices - outlook.unit_cost)[:, None]
+    winners = np.where(contends[:, None], earned, -np.inf).argmax(axis=0)
+    wins = np.bincount(winners, minlength=len(even)) / len(winners)
+    return chances + contends * wins * (1 - chances.sum())
 
 
 def _unknown(menu: Floats, has_offers: bool, unit_cost: float) -> Outlook:
@@ -168,13 +208,11 @@ def _completed(
     measured = outlook.measured
     if levels is not None:
         bounds = np.where(measured, bounds, np.quantile(levels, ENDS, axis=1))
-    earned = rivals * (outlook.prices - outlook.unit_cost)[:, None]
-    winners = np.where(outlook.candidate[:, None], earned, -np.inf).argmax(axis=0)
     return replace(
         outlook,
         demand=outlook.extended(outlook.prices, outlook.demand[measured, None])[:, 0],
         bounds=bounds,
-        chance_best=np.bincount(winners, minlength=len(measured)) / len(winners),
+        chance_best=_chances(outlook, rivals),
     )
 
 
@@ -189,7 +227,8 @@ def _together(outlooks: list[Outlook], totals: Floats, correlation: float) -> Ou
     support = busy @ np.array([each.measured[each.candidate] for each in active])
     measured = (support >= min(0.5, support.max())) & (support > 0)
     # Shocks that the locations share, like rain, do not average out.
-    stretch = np.sqrt(1 + correlation * (1 / (busy @ busy) - 1)) * measured + ~measured
+    overlap = correlation + (1 - correlation) * (busy @ busy)
+    stretch = np.sqrt(overlap / (busy @ busy)) * measured + ~measured
     centre = demand[:, None]
     rivals, levels = centre + (totals / volume - centre) * stretch[:, None]
     scale = np.maximum(demand * (1 - demand * first.has_offers), 1e-12)
@@ -202,11 +241,11 @@ def _together(outlooks: list[Outlook], totals: Floats, correlation: float) -> Ou
         demand=demand,
         rivalry=rivals.var(axis=1) / scale**2,
         volume=volume,
+        volume_error=busy @ [each.volume_error for each in active] * np.sqrt(overlap),
         obstacle=max(votes, key=lambda kind: votes[kind]) if hindered else None,
     )
-    earned = rivals * (whole.prices - whole.unit_cost)[:, None]
     return replace(
         whole,
         bounds=np.quantile(levels, ENDS, axis=1).clip(0, 1 if first.has_offers else None),
-        chance_best=np.bincount(earned.argmax(axis=0), minlength=len(demand)) / earned.shape[1],
+        chance_best=_chances(whole, rivals),
     )

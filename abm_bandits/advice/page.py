@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 222, 24, 124
 """The edges of a panel's plot, within its 240 by 146 units."""
-MOST_CARDS = 300
+MOST_CARDS = 100
 
 
 def page(advice: Advice) -> str:
@@ -33,7 +33,9 @@ def page(advice: Advice) -> str:
     if len(log):
         facts.append(f"{log.spell(log.day.min())} to {log.spell(log.day.max())}")
     facts += [f"unit cost {label(rules.unit_cost)}"] * bool(rules.unit_cost)
-    facts += [f"largest change {rules.max_change}"] * (rules.max_change is not None)
+    facts += [f"largest change {str(rules.max_change).removesuffix('.0')}"] * (
+        rules.max_change is not None
+    )
     facts += [f"held for {counted(rules.hold_days, 'day')}"] * (rules.hold_days > 1)
     environment = Environment(
         loader=FileSystemLoader([Path(__file__).parent, Path(studies.__file__).parent]),
@@ -54,7 +56,7 @@ def page(advice: Advice) -> str:
 
 
 def _card(name: str, outlook: Outlook, price: float) -> dict[str, Any]:
-    sold = np.vstack((outlook.demand, outlook.bounds)) * outlook.volume
+    sold = outlook.units
     earned = sold * (outlook.prices - outlook.unit_cost)
     earned[1:] = np.sort(earned[1:], axis=0)
     rows = [

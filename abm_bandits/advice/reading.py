@@ -12,12 +12,12 @@ import pandas as pd
 
 from abm_bandits.advice.days import ORDERS, read_days
 from abm_bandits.advice.log import SalesLog
-from abm_bandits.viz.wording import counted, listed
 from abm_bandits.advice.tidying import added_up, tidied
 from abm_bandits.arrays import Array, Floats, Ints
 from abm_bandits.errors import InputError, unknown
 from abm_bandits.numerals import MISSING
 from abm_bandits.tables import Table, read_table
+from abm_bandits.viz.wording import counted, listed
 
 # "sales" alone is no name for units: in many tills it is money.
 COLUMNS = {
@@ -67,8 +67,7 @@ def read_log(
     free = ~refund & ~empty & (price == 0)
     idle = ~refund & ~empty & ~free & (offers == 0) & (sales == 0)
     kept = ~(refund | empty | free | idle)
-    _refuse(table, kept & np.isnan(price), f"{found['price']} is empty")
-    _refuse(table, kept & ((price < 0) | (price > 1e12)), "{} is no price", found["price"])
+    _refuse(table, kept & ~((price >= 1e-6) & (price < 1e12)), "{} is no price", found["price"])
     if "offers" in found:
         _refuse(table, kept & (offers < 0), "{} is below 0", found["offers"])
         _refuse(table, kept & (sales > offers), "{} is more than the offers", found["sales"])
@@ -159,8 +158,7 @@ def _without_totals(table: Table, found: dict[str, str]) -> Table:
 
 
 def _says_total(cells: pd.Series) -> Array:
-    codes, spellings = cells.factorize()
-    return np.asarray(spellings.str.lower().str.fullmatch(_TOTAL), bool)[codes]
+    return cells.str.fullmatch(_TOTAL, case=False).to_numpy(bool, copy=True)
 
 
 def _locations(table: Table, column: str, new: Sequence[str]) -> tuple[Ints, list[str], list[str]]:

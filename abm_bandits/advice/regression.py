@@ -25,6 +25,8 @@ OWN_WAY = 0.05
 """The prior chance that a location's calendar matters more, or less, than the others'."""
 JUMP_SD, SHOCK_SD = 1.5, 0.15
 KNOTS = 16
+STEADIEST = 0.1
+"""The least variance of a day's units, as a share of a Poisson count's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +134,7 @@ def fit_demand(log: SalesLog, pattern: Pattern) -> Fit:
     rivalry = np.maximum(gap - alone[rows, surest, None], np.minimum(alone, variance))
     # The size of the shocks is itself estimated, as for Student's t.
     doubt = (stdtrit(freedom + 4 + np.minimum(freedom.sum() - freedom, 20), 0.95) / 1.645) ** 2
-    residual /= np.sqrt(1 + shock[log.location] * excess)
+    residual /= np.sqrt(np.maximum(1 + shock[log.location] * excess, STEADIEST))
     doubt = (doubt * _persistence(log, residual))[:, None]
     return Fit(demand, variance * doubt, rivalry * doubt, _correlation(design.day, residual))
 
@@ -159,15 +161,22 @@ def _shock_variance(
 ) -> Floats:
     """By moments, since a squared Pearson residual has the mean 1 + shock * excess.
 
-    A location with few days leans on the others, and a log with few days on `SHOCK_SD`.
+    A location with few days leans on the others, and a log with few days on `SHOCK_SD`. Units may
+    also be steadier than a Poisson count, as where the same regulars pass each day. That makes
+    the shock negative, which is believed only so far as it is beyond doubt.
     """
-    spread = 1 + shock[log.location] * excess
+    spread = 1 + np.maximum(shock, 0)[log.location] * excess
     weight, share = excess / spread**2, freedom / np.maximum(log.total(), 1)
     over = log.total(weight * residual**2) - share * log.total(weight)
     scale = share * log.total(weight * excess)
     each = np.maximum(log.total(weight * excess) / np.maximum(log.total(), 1), 1e-9)
-    pooled = max((over.sum() + 2 * each.mean() * SHOCK_SD**2) / (scale.sum() + 2 * each.mean()), 0)
-    return np.clip((over + 10 * each * pooled) / (scale + 10 * each), 0, 25)
+    pooled = (over.sum() + 2 * each.mean() * SHOCK_SD**2) / (scale.sum() + 2 * each.mean())
+    larger = np.clip((over + 10 * each * max(pooled, 0)) / (scale + 10 * each), 0, 25)
+    if log.has_offers:
+        return larger
+    ratio = (log.total(residual**2) + 2) / (freedom + 2) * np.exp(np.sqrt(2 / (freedom + 2)))
+    usual = log.total(excess) / np.maximum(log.total(), 1) + 1e-9
+    return np.where((ratio < 1) & (pooled < 0), (ratio - 1) / usual, larger)
 
 
 def _persistence(log: SalesLog, residual: Floats) -> Floats:
@@ -207,7 +216,8 @@ def _accumulate(
         variance = exposure[i] * rate * (1 - rate if binary else 1.0)
         # A single offer cannot vary more than its own chance allows.
         excess[i] = variance * (1 - 1 / exposure[i] if binary else 1.0)
-        error, weight = sales[i] - exposure[i] * rate, 1 / (1 + shock[place] * excess[i])
+        error = sales[i] - exposure[i] * rate
+        weight = 1 / max(1 + shock[place] * excess[i], STEADIEST)
         residual[i] = error / np.sqrt(variance)
         for a in range(5):
             score[place, columns[i, a]] += x[a] * error * weight

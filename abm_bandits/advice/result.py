@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -27,7 +28,8 @@ _FINDINGS = {
     Evidence.UNCLEAR: "No price is clearly the best yet at {}. Follow the advice and ask again.",
     Evidence.NO_SALES: "There are no sales yet at {}, so any price there is a trial.",
     Evidence.NEVER_VARIED: (
-        "The price never varied at {}, so the log cannot show a best price. Try another."
+        "The price never varied at {}, so the log cannot show a best price. As a trial, charge "
+        "any other candidate that could earn more."
     ),
     Evidence.WEEKDAY: (
         "The price follows the weekday at {}, so its effect cannot be told apart from the "
@@ -96,7 +98,7 @@ class Advice:
             chances = dict(zip(self.together.prices, self.together.chance_best, strict=True))
             table["chance_best"] = table["price"].map(chances)
         first = ["location", "price", "trial", "last_price", "reason", "evidence", "best_price"]
-        return table[[*first, "chance_best", *figures]]
+        return table[[*first, "chance_best", "measured", *figures]]
 
     def findings(self) -> list[str]:
         """What the log does and does not show, in words."""
@@ -125,7 +127,7 @@ class Advice:
                     "yes" if row["trial"] else "no",
                     "" if np.isnan(row["last_price"]) else label(row["last_price"]),
                     percent(row["chance_best"]),
-                    number(row[goal]),
+                    number(row[goal]) + "*" * (not row["measured"] and math.isfinite(row[goal])),
                     interval(row[f"{goal}_low"], row[f"{goal}_high"]),
                     row["evidence"] + best,
                 ]
@@ -179,7 +181,10 @@ class Advice:
         findings, notes = (
             "\n".join(map(printable, each)) for each in (self.findings(), self.notes)
         )
-        return "\n\n".join(filter(None, (self.heading(), aligned(self.rows()), findings, notes)))
+        table = aligned(self.rows())
+        if (~self.table["measured"] & self.table["revenue"].notna()).any():
+            table += "\n* Assumed from the nearest measured price."
+        return "\n\n".join(filter(None, (self.heading(), table, findings, notes)))
 
     def _repr_html_(self) -> str:
         from html import escape
@@ -200,13 +205,13 @@ def _figures(outlook: Outlook) -> dict[str, Array]:
         "measured": outlook.measured,
         "chance_best": outlook.chance_best,
     }
-    scales: dict[str, Any] = {"conversion": 1.0} if outlook.has_offers else {}
-    scales |= {"units": outlook.volume, "revenue": outlook.volume * outlook.prices}
+    rows = {"conversion": np.vstack((outlook.demand, outlook.bounds))} if outlook.has_offers else {}
+    rows |= {"units": outlook.units, "revenue": outlook.units * outlook.prices}
     if outlook.unit_cost:
-        scales["profit"] = outlook.volume * (outlook.prices - outlook.unit_cost)
-    for name, scale in scales.items():
-        low, high = np.sort(outlook.bounds * scale, axis=0)
-        columns |= {name: outlook.demand * scale, f"{name}_low": low, f"{name}_high": high}
+        rows["profit"] = outlook.units * (outlook.prices - outlook.unit_cost)
+    for name, (middle, *ends) in rows.items():
+        low, high = np.sort(ends, axis=0)
+        columns |= {name: middle, f"{name}_low": low, f"{name}_high": high}
     return columns
 
 

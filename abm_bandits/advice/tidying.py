@@ -40,13 +40,13 @@ def _gaps(log: SalesLog) -> list[str]:
     location, day = log.location[log.main], log.day[log.main]
     skipped = np.where(np.diff(location) == 0, np.diff(day) - 1, 0)
     notes = []
-    if skipped.any():
+    if gaps := int(np.count_nonzero(skipped)):
         where = [
             f"{log.names[location[gap]]} from {log.spell(day[gap] + 1)}"
-            for gap in np.argsort(-skipped, kind="stable")[: min(3, np.count_nonzero(skipped))]
+            for gap in np.argsort(-skipped, kind="stable")[: min(3, gaps)]
         ]
         notes.append(
-            f"Took {counted(skipped.sum(), 'day')} in {counted(np.count_nonzero(skipped), 'gap')} "
+            f"Took {counted(int(skipped.sum()), 'day')} in {counted(gaps, 'gap')} "
             f"as closed, not as days without a sale (the longest: {'; '.join(where)})."
         )
     last = np.diff(location, append=-1) != 0
@@ -72,7 +72,7 @@ def _share_days(log: SalesLog) -> SalesLog:
         (unclear, "Left out {} with several prices, since the time at each is not known."),
         (shared, "Assumed that each price stood equally long on {} with several prices."),
     ):
-        if days := np.count_nonzero(entries & is_main):
+        if days := int(np.count_nonzero(entries & is_main)):
             names = [log.names[place] for place in np.unique(log.location[entries])]
             notes.append(text.format(f"{counted(days, 'day')} at {listed(names, 5)}"))
     log = replace(log, exposure=np.where(shared, 1 / prices_that_day, 1.0))
