@@ -44,7 +44,7 @@ def sweep(
     from abm_bandits.studies.sweep import run_sweep
 
     found = run_sweep(
-        options.open_scenario(scenario, assignments, network, nodes, clusters),
+        scenario,
         parse_vary(vary),
         parse_assignments(assignments or []),
         out=out or default_folder,
@@ -54,6 +54,9 @@ def sweep(
         runs=runs,
         days=days,
         seed=seed,
+        network=network,
+        nodes=nodes,
+        clusters=int(clusters) if clusters and clusters.isdecimal() else clusters,
     )
     assert found.folder is not None
     print(found, end="\n\n")

@@ -48,7 +48,10 @@ def connect(scheduler: Any) -> Iterator[Any]:
 
 
 def count_threads(client: Any) -> int:
-    return sum(client.nthreads().values())
+    try:
+        return sum(client.nthreads().values())
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"lost the Dask scheduler: {error}") from error
 
 
 def run_on_cluster(

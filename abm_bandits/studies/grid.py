@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -31,18 +31,17 @@ class Grid:
         self.points = {_name(point): point for point in points}
         """The labels of each cell, by its name."""
 
-    def cells(self, base: Scenario, size: int | None) -> dict[str, Scenario]:
-        """Every cell, built. Cells that do not vary the network share one."""
+    def cells(self, load: Callable[..., Scenario], size: int | None) -> dict[str, Scenario]:
+        """Every cell, built by `load(changes)`. Cells that do not vary the network share one."""
         cells: dict[str, Scenario] = {}
         networks: dict[str, Network] = {}
         held = 0.0
         for name, point in self.points.items():
             changes = {key: self.axes[key][label] for key, label in point.items()}
             changes["study.curve_points"] = 1  # The table has only totals.
-            network = changes.pop("network", None)
             shape = _name({k: point[k] for k in point if k.startswith(("network", "world.kind"))})
             with in_cell(name):
-                cell = load_scenario(base, changes, network=network)
+                cell = load(changes)
                 if not cell.study.redraw_network:
                     if shape not in networks:
                         networks[shape] = cell.world().network

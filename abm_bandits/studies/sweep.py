@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from abm_bandits.config.scenario import load_scenario
+from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.errors import InputError
 from abm_bandits.studies.grid import Grid
 from abm_bandits.studies.manifest import Manifest
@@ -42,12 +42,22 @@ def run_sweep(
     means = Means.parse(
         {"workers": workers, "block_size": block_size, "progress": progress, "scheduler": scheduler}
     )
-    grid, base = Grid(vary or {}), load_scenario(scenario, settings, **keys)
-    given = [name for name, value in keys.items() if value is not None]
-    fixed = {*(settings or {}), *(f"{t}{k}" for k in given for t in ("", "study.", "world."))}
+    grid = Grid(vary or {})
+    keys = {name: value for name, value in keys.items() if value is not None}
+    homes = ("", "study.", "world.", "network.")
+    fixed = {*(settings or {}), *(home + name for name in keys for home in homes)}
     for key in fixed & grid.axes.keys():
         raise InputError(f"{key} is both set and varied; drop one of the two")
-    cells = grid.cells(base, means.block_size)
+
+    def load(changes: Mapping[str, Any]) -> Scenario:
+        dotted = {**(settings or {}), **changes}
+        whole = {"network": dotted.pop("network")} if "network" in changes else {}
+        return load_scenario(scenario, dotted, **keys, **whole)
+
+    # Keys such as network.clusters make sense only with one of the varied networks.
+    networks = list(grid.axes.get("network", {}).values())
+    base = load({"network": networks[0]} if networks else {})
+    cells = grid.cells(load, means.block_size)
     manifest = Manifest.of(base, cells, {key: list(axis) for key, axis in grid.axes.items()})
     _require_effect(grid, manifest)
     folder = out(manifest) if callable(out) else out

@@ -30,6 +30,18 @@ def test_a_sweep_writes_a_table_and_a_page(tmp_path, monkeypatch, capsys):
     assert pd.read_csv(folder / "sweep.csv").equals(table)
 
 
+def test_varied_networks_share_the_other_options(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, units in (("north.csv", 12), ("south.csv", 30)):
+        ring = "".join(f"{unit},{(unit + 1) % units}\n" for unit in range(units))
+        (tmp_path / name).write_text(f"from,to\n{ring}")
+    options = "--vary network=north.csv,south.csv --clusters 1 --set world.prices=[0.01]"
+    with pytest.raises(SystemExit, match="0"):
+        main(f"sweep hawker {options} --runs 1 --days 1 --learners ts-g1 --out o".split())
+    rewards = pd.read_csv(tmp_path / "o" / "sweep.csv").groupby("network")["reward_mean"].first()
+    assert rewards.to_dict() == pytest.approx({"north.csv": 0.04, "south.csv": 0.10})
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
