@@ -51,6 +51,8 @@ def npts_after(rng, shortest, longest):
     """An npts learner of one arm, and its history with the fake reward."""
     shape = rng.choice(list(SHAPES))
     rewards = SHAPES[shape](rng, int(np.exp(rng.uniform(np.log(shortest), np.log(longest)))))
+    if not np.ptp(rewards):
+        return npts_after(rng, shortest, longest)
     bound = rewards.mean() + rewards.std() * rng.choice([0, 1, 2, 3, 5, 10])
     learner = make_learner("npts-g1", arms=1, bound=bound)
     for day in np.array_split(rewards, rng.choice([1, 5, 17])):
