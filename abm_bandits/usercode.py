@@ -82,7 +82,8 @@ class blamed:  # Named like the context managers of contextlib, and lighter than
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if not isinstance(error, Exception) or isinstance(error, MemoryError):
+        # Ctrl-C inside a compiled loop arrives as a SystemError.
+        if not isinstance(error, Exception) or isinstance(error, MemoryError | SystemError):
             return
         if isinstance(error, BehaviorError) or user_frame(error):
             raise blame(error, self.when()) from error

@@ -2,13 +2,14 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
 
 import typer
 
-from abm_bandits.cli import scenarios
+from abm_bandits.cli import advise, notebooks, reproduce, run, scenarios, serve, sweep
 from abm_bandits.errors import InputError
 
 app = typer.Typer(
@@ -18,12 +19,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(run.run)
 app.command()(scenarios.describe)
+app.command()(serve.serve)
+app.command()(sweep.sweep)
+app.command()(reproduce.reproduce)
+app.command()(advise.advise)
 app.command("list")(scenarios.list_names)
 app.command()(scenarios.new)
-for _name in ("run", "serve", "sweep", "reproduce", "advise", "notebooks"):
-    if os.path.exists(f"{os.path.dirname(__file__)}/{_name}.py"):
-        app.command()(getattr(__import__(f"abm_bandits.cli.{_name}", fromlist=[_name]), _name))
+app.command()(notebooks.notebooks)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -33,6 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Collecting among the objects of Numba, pandas and matplotlib takes a third of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows cannot encode every name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(arguments, prog_name="abm-bandits", standalone_mode=False)
     except (InputError, OSError) as error:

@@ -176,7 +176,10 @@ def _options(tables: Mapping[str, Any], name: str) -> Mapping[str, Any]:
 
 def _qualified(key: str) -> list[str]:
     """Where a bare key belongs, for the suggestion in an error."""
-    homes = [("study", StudySettings), *(("world", model.Settings) for model in MODELS.values())]
+    homes: list[Any] = [
+        ("study", StudySettings),
+        *(("world", model.Settings) for model in MODELS.values()),
+    ]
     return [f"{table}.{key}" for table, settings in homes if key in settings.model_fields]
 
 

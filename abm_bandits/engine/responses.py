@@ -26,7 +26,7 @@ class Responses:
     def __init__(self, world: World, population: Population) -> None:
         self.world, self.population = world, population
         self.fields: dict[str, Array] = {}
-        self.alone: Floats | None = None
+        self.alone: Floats = np.empty((0, 0))
         """Arms by units: each answer with no neighbour on another arm."""
         self.edits = -1
         self.reusing = (
@@ -152,7 +152,7 @@ def _split(
     asked *= linked > 0
     own_unit, own_arm = np.empty(asked, np.int64), np.empty((1, asked), ARM)
     for i in range(asked):
-        row, p = divmod(np.uint64(place[i]), np.uint64(size))
+        row, p = divmod(place[i], size)
         own_unit[i], own_arm[0, i] = unit[p], arms[row, p]
     links = me[:linked], other[:linked], link_weight[:linked], strength[:asked]
     return True, answers, place[:asked], own_unit, own_arm, links
@@ -182,10 +182,10 @@ def _suspects(
 
     Every link between two arms has such a unit at one end at least.
     """
-    usual, end = arm[first], np.uint64(length)
+    home, usual, end = cluster[first], arm[first], np.uint64(length)
     for p in range(np.uint64(first), np.uint64(last)):
-        if cluster[p] != cluster[max(p, np.uint64(1)) - np.uint64(1)]:
-            usual = arm[p]
+        if cluster[p] != home:
+            home, usual = cluster[p], arm[p]
         queue[end] = p
         end += np.uint64((arm[p] != usual) | on_border[np.uint64(unit[p])])
-    return np.int64(end)
+    return int(np.int64(end))

@@ -60,7 +60,7 @@ class Layout:
         if scope not in self._decisions:
             memory_start = self.cluster_start if scope == "cm" else self.run_start
             if scope == "iid":
-                start = np.arange(self.size + 1)
+                start: Ints = np.arange(self.size + 1)
             else:
                 # Equal starts mark a cluster or run with nobody present, which decides nothing.
                 start = self.run_start if scope == "g1" else self.cluster_start

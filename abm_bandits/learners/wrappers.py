@@ -66,7 +66,7 @@ class Held(Wrapper):
         self.days = days
         self.everyone = Batch.everyone(network, self.runs)
         self.network = network
-        self.held = np.zeros(len(self.everyone), ARM)
+        self.held: Ints = np.zeros(len(self.everyone), ARM)
 
     def choose(self, batch: Batch) -> Ints:
         if self._is_due(batch):

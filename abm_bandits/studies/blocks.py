@@ -134,8 +134,8 @@ def _record(scenario: Scenario, simulation: Simulation) -> Block:
             if f"curve:{name}" not in block:
                 block[f"curve:{name}"] = np.full((learners, len(marks), runs), np.nan, np.float32)
             block[f"curve:{name}"][:, point] = values
-    late = late.reshape(learners, runs, -1, world.arms)
-    settled = (late.argmax(axis=3)[..., None] == np.arange(world.arms)) & (late > 0)
+    commonest = (late.argmax(axis=2)[..., None] == np.arange(world.arms)) & (late > 0)
+    settled = commonest.reshape(learners, runs, -1, world.arms)
     if world.network.units == 1 and world.solve is not None and world.benchmarks:
         block["arm_regret"] = (pulls * _gaps(simulation)).transpose(0, 2, 1)
     return block | {
