@@ -14,7 +14,7 @@ import pytest
 from nbclient import NotebookClient
 from pandas.testing import assert_frame_equal
 
-from abm_bandits import BehaviorError, Buyer, InputError, load_scenario, run_study
+from abm_bandits import BehaviorError, Buyer, InputError, Policy, load_scenario, run_study
 from abm_bandits.studies import planning, pool
 from abm_bandits.studies.planning import Job, Task
 from abm_bandits.studies.results import TABLES
@@ -206,6 +206,20 @@ def test_a_class_that_pools_its_crowd_is_refused():
 
     with pytest.raises(BehaviorError, match="as a crowd"):
         run_study(agent=Pooling, **SMALL)
+
+
+def test_a_learner_with_global_random_numbers_is_refused():
+    shared = np.random.default_rng(0)
+
+    class Unseeded(Policy):
+        def choose(self, decisions):
+            return shared.integers(self.arms, size=decisions)
+
+        def update(self, arms, rewards):
+            pass
+
+    with pytest.raises(BehaviorError, match="Unseeded"):
+        run_study(**SMALL | {"learners": [(Unseeded, "cm")]})
 
 
 def test_the_optima_are_found_before_workers_start():
