@@ -59,19 +59,20 @@ def _baseline(days: int) -> tuple[Callable[[], object], int]:
     )
 
 
-def nanoseconds(days: int = DAYS, repeats: int = 5) -> dict[str, float]:
-    """Each side's CPU time for a purchase decision: the least of `repeats`, after a warm-up."""
+def nanoseconds(days: int = DAYS, repeats: int = 7) -> dict[str, float]:
+    """Each side's CPU time for a purchase decision: the median of `repeats`, after a warm-up."""
     classes = (PlainBuyer, PlainExtendingBuyer, Buyer, LoyalBuyer)
     for cls in classes:
         _study(cls, 3)[0]()
     sides = {"plain Mesa": _baseline(days)} | {cls.__name__: _study(cls, days) for cls in classes}
-    best = dict.fromkeys(sides, math.inf)
+    costs: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(repeats):
         for name, (work, decisions) in sides.items():
             start = time.process_time()
             work()
-            best[name] = min(best[name], (time.process_time() - start) / decisions * 1e9)
-    return best
+            costs[name].append((time.process_time() - start) / decisions * 1e9)
+    # On a busy machine the least time is one side's luck, and moves the ratio by a third.
+    return {name: float(np.median(times)) for name, times in costs.items()}
 
 
 def ratios(costs: dict[str, float] | None = None) -> dict[str, float]:
