@@ -48,7 +48,11 @@ def page():
         colors = {None: "lightgrey", 0: "navy", 1: "teal", 2: "orange"}
         return AgentPortrayalStyle(color=colors[buyer.arm], size=10)
 
-    model = HawkerMarket("ts-iid", rng=0, network={"kind": "city", "size": int(sys.argv[1])})
+    class Market(HawkerMarket):
+        def __init__(self):
+            super().__init__("ts-iid", rng=0, network={"kind": "city", "size": int(sys.argv[1])})
+
+    model = Market()
     renderer = SpaceRenderer(model, backend="matplotlib")
     if hasattr(renderer, "setup_agents"):
         renderer.setup_agents(portray).draw_agents()
@@ -90,7 +94,7 @@ def served(*arguments: str) -> Iterator[str]:
 def visit(browser: Browser, url: str, picture: str) -> tuple[Page, float]:
     """A tab with an empty cache, and the seconds until its first picture."""
     page = browser.new_page(viewport={"width": 1366, "height": 768})
-    page.set_default_timeout(600_000)
+    page.set_default_timeout(180_000)
     page.goto(url, wait_until="commit")
     seconds = page.wait_for_function(f"document.querySelector('{picture}') && performance.now()")
     page.evaluate(COUNTER)

@@ -21,8 +21,8 @@ from abm_bandits.viz import style
 from abm_bandits.viz.captions import amount, benchmark_name, plural, words_of
 from abm_bandits.viz.lanes import ABSENT, CLASH, REWARD, Lane
 
-SIDE_COLORS = ("#cc79a7", "#0072b2")
-"""Two of Okabe and Ito's, which differ in lightness and from the arms' colours."""
+SIDE_COLORS = ("#e88bb5", "#00528a")
+"""A light and a dark one, so that colour-blind readers can tell the curves apart."""
 POINTS = 200
 PANELS = 9
 """How many clusters' beliefs show at once."""
