@@ -22,16 +22,21 @@ def arm_range(arms: Ints) -> tuple[int, int]:
     return int(lowest), int(highest)
 
 
-@summing
+@inlined
 def add_by_arm(sums: Floats, arms: Ints, values: Array) -> None:
     """Add one slice to `sums[arm, COUNT]` and `sums[arm, TOTAL]`."""
-    lowest, highest = arm_range(arms)
-    if highest - lowest >= min(8, len(arms) // 8):
+    if len(arms) < 8 or not _add_in_passes(sums, arms, values):
         for i in range(len(arms)):
             sums[np.uint16(arms[i]), COUNT] += 1
             sums[np.uint16(arms[i]), TOTAL] += values[i]
-        return
-    # Over few arms, a vectorized pass for each beats one pass that waits on its own stores.
+
+
+@summing
+def _add_in_passes(sums: Floats, arms: Ints, values: Array) -> bool:
+    """Over few arms, a vectorized pass for each beats one pass that waits on its own stores."""
+    lowest, highest = arm_range(arms)
+    if highest - lowest >= min(8, len(arms) // 8):
+        return False
     for arm in range(lowest, highest + 1):
         count, total = 0, 0.0
         for i in range(len(arms)):
@@ -40,6 +45,7 @@ def add_by_arm(sums: Floats, arms: Ints, values: Array) -> None:
             total += played * values[i]
         sums[arm, COUNT] += count
         sums[arm, TOTAL] += total
+    return True
 
 
 @compiled
