@@ -165,15 +165,18 @@ CONFOUNDED = [
 def main(checks):
     kinds = ("offers", "units")
     if "follow" in checks:
-        for learner, kind in (("ts-cm", "offers"), ("ts-g1", "offers"), ("ts-cm", "units")):
-            found = follow(learner=learner, kind=kind)
+        cases = (("ts-cm", "offers", 30), ("ts-g1", "offers", 15), ("ts-cm", "units", 15))
+        for learner, kind, runs in cases:
+            found = follow(runs, learner=learner, kind=kind)
             print(
                 learner, kind, {name: round(float(x), 3) for name, x in found.items()}, flush=True
             )
     if "calendar" in checks:
-        for pattern in CONFOUNDED:
-            shares = [f"{kind} {confidently_wrong(pattern, kind):.1%}" for kind in kinds]
-            print(f"confidently wrong, {pattern}:", *shares, flush=True)
+        short = [("weekend, 80%", 14), ("trend, 90%", 14)]
+        for pattern, days in [(pattern, 56) for pattern in CONFOUNDED] + short:
+            logs = 400 if "weekend" in pattern and days == 56 else 100
+            shares = [confidently_wrong(pattern, kind, logs, days=days) for kind in kinds]
+            print(f"confidently wrong, {pattern}, {days} days:", np.array(shares), flush=True)
     if "coverage" in checks:
         for pattern in ("none", "random prices", "weekend, 80%", "trend, 90%"):
             for shock in (0, 0.3):

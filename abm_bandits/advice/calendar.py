@@ -11,8 +11,8 @@ from abm_bandits.arrays import Array, Floats, Ints
 MAX_ERAS = 8
 REPEATS = 3
 """Once a seller has gone back to earlier prices this often, the changes are no longer one-offs."""
-CHANCE = 0.01
-"""A price follows the weekday if chance would line them up as well only this seldom."""
+CHANCE, SUSPECT = 0.01, 0.2
+"""A price follows the weekday, or may, if chance would line them up as well only this seldom."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,10 @@ class Pattern:
     """For each entry, how many one-off changes of price have come since."""
     weekly: Array
     """Whether each location's price follows the weekday more than chance would have it."""
+    suspect: Array
+    """Whether it leans towards the weekend, or away, enough to warrant care."""
+    trending: Array
+    """Whether its price rises or falls with the date."""
     in_week: Array
     """Locations by levels: whether a price can be compared with the others, given the weekday."""
     in_era: Array
@@ -52,12 +56,13 @@ def find_pattern(log: SalesLog) -> Pattern:
 
     by_weekday = _table(log.location, level, log.weekday, levels.shape, least=7)
     by_weekend = np.stack((by_weekday[..., :5].sum(axis=2), by_weekday[..., 5:].sum(axis=2)), 2)
-    weekly = _follows(by_weekday) | _follows(by_weekend)
+    by_chance = _by_chance(by_weekend)
+    weekly = np.minimum(_by_chance(by_weekday), by_chance) < CHANCE
     by_era = _table(log.location, level, era, levels.shape)
     in_era = _linked(by_era, by_era[..., 0].argmax(axis=1))
     in_week = _linked(by_weekday, (by_weekday.sum(axis=2) * in_era).argmax(axis=1))
     in_week = np.where(weekly[:, None], in_week, np.isfinite(levels))
-    return Pattern(levels, level, era, weekly, in_week, in_era)
+    return Pattern(levels, level, era, weekly, by_chance < SUSPECT, _trending(log), in_week, in_era)
 
 
 def _table(
@@ -67,24 +72,31 @@ def _table(
     shape: tuple[int, ...],
     weights: Floats | None = None,
     least: int = 1,
-) -> Floats:
+) -> Array:
     """Sums over the entries, as locations by levels by groups."""
     groups = max(least, group.max() + 1)
     cell = (location * shape[1] + level) * groups + group
-    return np.bincount(cell, weights, shape[0] * shape[1] * groups).reshape(*shape, groups) * 1.0
+    return np.bincount(cell, weights, shape[0] * shape[1] * groups).reshape(*shape, groups)
 
 
-def _follows(days: Floats) -> Array:
-    """An analysis of variance of "was this the price?" over groups of days, for each price."""
+def _by_chance(days: Floats) -> Floats:
+    """The least p-value in analyses of variance of "was this the price?" over groups of days."""
     sizes = days.sum(axis=1, keepdims=True)
     total, groups, used = sizes.sum(axis=2), (sizes > 0).sum(axis=2), days.sum(axis=2)
     with np.errstate(divide="ignore", invalid="ignore"):
         within = (days - days**2 / np.maximum(sizes, 1)).sum(axis=2)
         between = used - used**2 / total - within
         ratio = (between / (groups - 1)) / (np.maximum(within, 0) / (total - groups))
-        unlikely = fdtrc(groups - 1, total - groups, ratio) < CHANCE
+        chance = fdtrc(groups - 1, total - groups, ratio)
     # Until most groups have come round again, a perfect match is no surprise.
-    return (unlikely & (used > 1) & (total - groups >= 5)).any(axis=1)
+    return np.where((chance >= 0) & (used > 1) & (total - groups >= 5), chance, 1).min(axis=1)
+
+
+def _trending(log: SalesLog) -> Array:
+    count = np.maximum(log.total(), 1)
+    price, day = (x - (log.total(x) / count)[log.location] for x in (log.price, log.day))
+    explained = log.total(price * day) ** 2 > (log.total(price**2) * log.total(day**2) + 1e-9) / 3
+    return explained & (log.days_open >= 10)
 
 
 def _linked(days: Floats, anchor: Ints) -> Array:

@@ -65,7 +65,7 @@ def without_rare_prices(log: SalesLog, rules: Rules) -> SalesLog:
 
 def find_candidates(log: SalesLog, rules: Rules, shared: bool) -> tuple[list[Floats], list[str]]:
     """Each location's candidates in rising order, and notes on how they were found."""
-    notes = []
+    notes: list[str] = []
     if rules.prices:
         menus = [np.sort(rules.prices)] * len(log.names)
     elif not len(log):

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from abm_bandits.advice.candidates import Rules
 from abm_bandits.advice.log import SalesLog
 from abm_bandits.advice.outlook import Evidence, Outlook
-from abm_bandits.arrays import Floats
+from abm_bandits.arrays import Floats, Ints
 from abm_bandits.errors import InputError
 from abm_bandits.learners.bandit import Bandit
 from abm_bandits.learners.factory import make_learner
@@ -83,7 +83,7 @@ def choose_prices(
 def _one_price(
     outlook: Outlook,
     today: Floats,
-    age: Floats,
+    age: Ints,
     spec: LearnerSpec,
     rules: Rules,
     rng: Generator,
@@ -131,7 +131,8 @@ def _ask(
     menu = memories[0].prices[memories[0].candidate]
     if len(menu) == 1:
         return np.full(places, menu[0])
-    problem = {"prices": menu, "unit_cost": memories[0].unit_cost, "clusters": places, "rng": rng}
+    cost = memories[0].unit_cost
+    problem: dict[str, Any] = {"prices": menu, "unit_cost": cost, "clusters": places, "rng": rng}
     everyone = np.arange(places)
     with blamed(lambda: "while advising"):
         if spec.family == "ts" and not spec.options.keys() - {"floor"}:
@@ -147,7 +148,7 @@ def _ask(
         return menu[learner.choose(everyone)]
 
 
-def _thompson_priors(memories: list[Outlook], prices: Floats) -> dict[str, Floats]:
+def _thompson_priors(memories: list[Outlook], prices: Floats) -> dict[str, Any]:
     """The posteriors of `ts` after the adjusted log: Beta for offers, and Gamma for units."""
     sales, exposure = effective_history(memories, prices)
     rest = 1 + exposure - sales if memories[0].has_offers else np.maximum(exposure, 1e-30)

@@ -30,6 +30,8 @@ def read_days(table: Table, column: str, order: str | None = None) -> tuple[Ints
     >>> [date.fromordinal(day).isoformat() for day in read_days(table, "day")[0]]
     ['2025-03-03', '2025-03-14']
     """
+    if not len(table):
+        return np.zeros(0, np.int64), False
     cells = table.text(column)
     if cells.head(1).str.match(_STAMP).all() and cells.str.match(_STAMP).all():
         cells = cells.str.slice(0, 10)  # A till's million time stamps are too many to spell out.
@@ -38,7 +40,7 @@ def read_days(table: Table, column: str, order: str | None = None) -> tuple[Ints
     bare, texts = pd.Series(timeless, dtype=TEXT).factorize()
     codes = bare[codes]
 
-    def refuse(which: int, why: str) -> Exception:
+    def refuse(which: np.integer | int, why: str) -> Exception:
         row = int(np.argmax(codes == which))
         return table.error(row, f"{column} is {table.text(column).iloc[row]!r}, {why}")
 

@@ -184,8 +184,9 @@ def _chances(outlook: Outlook, rivals: Floats) -> Floats:
     chances, contends = even / outlook.candidate.sum(), outlook.candidate & ~even
     earned = rivals * (outlook.prices - outlook.unit_cost)[:, None]
     winners = np.where(contends[:, None], earned, -np.inf).argmax(axis=0)
-    wins = np.bincount(winners, minlength=len(even)) / len(winners)
-    return chances + contends * wins * (1 - chances.sum())
+    # With half a win each, since a finite number of draws cannot show that a price is certain.
+    wins = (np.bincount(winners, minlength=len(even)) + 0.5) * contends
+    return chances + wins / max(wins.sum(), 1) * (1 - chances.sum())
 
 
 def _unknown(menu: Floats, has_offers: bool, unit_cost: float) -> Outlook:
@@ -223,7 +224,7 @@ def _together(outlooks: list[Outlook], totals: Floats, correlation: float) -> Ou
     busy = np.array([o.volume if o.has_offers else o.demand.mean() for o in active])
     busy /= busy.sum()
     volume = sum(each.volume for each in active) if first.has_offers else 1.0
-    demand = sum(each.volume * each.demand[each.candidate] for each in active) / volume
+    demand = np.sum([o.volume * o.demand[o.candidate] for o in active], axis=0) / volume
     support = busy @ np.array([each.measured[each.candidate] for each in active])
     measured = (support >= min(0.5, support.max())) & (support > 0)
     # Shocks that the locations share, like rain, do not average out.

@@ -82,9 +82,7 @@ def read_log(
 
     if not kept.all():
         table = table.rows(kept)
-    day, dated = np.zeros(0, np.int64), False
-    if len(table):
-        day, dated = read_days(table, found["day"], date_order)
+    day, dated = read_days(table, found["day"], date_order)
     entries = (location[kept], day, price[kept], offers[kept], sales[kept])
     log = added_up(SalesLog(names, *entries, "units" not in found, dated, table.name, (*notes,)))
     if "bought" not in found and len(log) < len(table):

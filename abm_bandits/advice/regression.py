@@ -23,7 +23,7 @@ DRIFT_SDS = np.array([0.002, 0.05, 0.15, 0.5, 1.5])
 SD_PRIOR = np.array([0.6, 0.15, 0.13, 0.09, 0.03])
 OWN_WAY = 0.05
 """The prior chance that a location's calendar matters more, or less, than the others'."""
-JUMP_SD, SHOCK_SD = 1.5, 0.15
+JUMP_SD, TREND_SD, SUSPECT_SD, SHOCK_SD = 1.5, 0.7, 0.25, 0.15
 KNOTS = 16
 STEADIEST = 0.1
 """The least variance of a day's units, as a share of a Poisson count's."""
@@ -85,7 +85,11 @@ def fit_demand(log: SalesLog, pattern: Pattern) -> Fit:
     start = (sold + 0.5) / (exposure.sum(axis=2) + 1)
     beta[:, :levels] = logit(start) if binary else np.log(start)
     shock = np.full(places, SHOCK_SD**2)
-    weekday, drift = np.where(pattern.weekly, JUMP_SD**2, 0.3**2), np.full(places, 0.3**2)
+    # A seller who prices by the calendar is evidence that it matters, whatever the sales show.
+    least = np.select([pattern.weekly, pattern.suspect], [JUMP_SD, SUSPECT_SD]) ** 2
+    quarters = np.maximum(log.days_open, 1) / 91
+    least_drift = pattern.trending * TREND_SD**2 / (quarters + quarters**2)
+    weekday, drift = np.maximum(least, 0.3**2), np.maximum(least_drift, 0.3**2)
 
     def equations() -> tuple[Floats, Floats, Floats, Floats]:
         """The data's information and score, with half a sale (and half a refusal) at each price."""
@@ -101,9 +105,9 @@ def fit_demand(log: SalesLog, pattern: Pattern) -> Fit:
         if step == 4:
             evidence = information, score + np.einsum("lij,lj->li", information, beta)
             sized = _weigh([design.prior(0 * drift + s**2, drift) for s in WEEKDAY_SDS], evidence)
-            weekday = np.where(pattern.weekly, JUMP_SD**2, sized @ WEEKDAY_SDS**2)
+            weekday = np.maximum(least, sized @ WEEKDAY_SDS**2)
             sized = _weigh([design.prior(weekday, 0 * drift + s**2) for s in DRIFT_SDS], evidence)
-            drift = sized @ DRIFT_SDS**2
+            drift = np.maximum(least_drift, sized @ DRIFT_SDS**2)
         prior = design.prior(weekday, drift)
         covariance = np.linalg.inv(information + prior)
         move = np.einsum("lij,lj->li", covariance, score - np.einsum("lij,lj->li", prior, beta))

@@ -136,9 +136,9 @@ class Advice:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as JSON can hold it. A figure that is not known is None."""
-        locations = {row.pop("location"): row | {"demand": []} for row in _records(self.table)}
+        locations = {row.pop("location"): row for row in _records(self.table)}
         for row in _records(self.demand):
-            locations[row.pop("location")]["demand"].append(row)
+            locations[row.pop("location")].setdefault("demand", []).append(row)
         return {
             "prices": self.prices,
             "day": self.log.spell(self.log.next_day),
