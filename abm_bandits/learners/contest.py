@@ -15,7 +15,7 @@ from abm_bandits.learners.spillovers import COUNT, MISFIT, NOISE
 EARNED, OVERESTIMATE = range(2)
 """The two running means of a run."""
 MEAN, WEIGHT, SQUARED_WEIGHT, LATEST, DAYS = range(5)
-GRACE_DAYS = 3
+GRACE_DAYS = 4
 """The regression's first days are spent exploring, so it is not judged until they are over."""
 RETRY = 2.5
 """A benched regression plays again when the outcomes have grown by this factor."""
@@ -54,14 +54,17 @@ def judge(
     for run in range(runs):
         count = earned = expected = 0.0
         for c in range(clusters):
-            for p in range(
-                cluster_start[run * clusters + c], cluster_start[run * clusters + c + 1]
-            ):
+            first, last = cluster_start[run * clusters + c], cluster_start[run * clusters + c + 1]
+            before = count
+            for p in range(np.uint64(first), np.uint64(last)):
                 if not np.isnan(rewards[p]):
-                    seen[run, c] += 1
                     count += 1
                     earned += rewards[p]
-                    expected += values[arms[p]] * posterior[run, c, arms[p], EXPECTED]
+            seen[run, c] += count - before
+            if count > before:
+                # This is used only where every cluster had one arm.
+                arm = arms[first]
+                expected += (count - before) * values[arm] * posterior[run, c, arm, EXPECTED]
         if count == 0:
             continue
         now = numbers[run, COUNT]
@@ -93,7 +96,7 @@ def _behind(
     if np.isnan(posterior[0, 0, EXPECTED]):
         return numbers[MISFIT] > 0
     # The benefit of the doubt goes to the regression until its residuals speak against it.
-    optimism, margin = (0.5, 1.0) if numbers[MISFIT] else (-1.0, 4.0)
+    optimism, margin = (0.5, 1.0) if numbers[MISFIT] else (0.0, 2.0)
     hope = 0.0
     for c in range(len(seen)):
         best = -np.inf

@@ -19,26 +19,28 @@ from abm_bandits.learners.drawing import log_step
 
 OFFERED, SOLD, LOG_ODDS, WEIGHT, RESPONSE = range(5)
 """The fields of a cluster's price. Its sales act as a Gaussian RESPONSE of precision WEIGHT."""
-PEERS = 16
-"""How many other clusters each is compared with, which keeps the cost linear."""
+PEERS = 8
+"""A cluster is compared with this many on each side of it in the list, so the cost is linear."""
 
 Evidence = tuple[float, float, float, float, float]
 
 
 class Priors(NamedTuple):
+    """The level is the log-odds at the prices' geometric mean. None depends on the currency."""
+
     level_sd: float = 2.0
     slope: float = 3.0
     slope_sd: float = 3.0
-    quirk_sd: float = 0.04
-    quirk_log_sd: float = 2.5
+    quirk_sd: float = 0.025
+    quirk_log_sd: float = 3.0
+    """How far the log of the clusters' usual quirk variance may lie from that."""
+    cluster_log_sd: float = 1.0
+    """How far one cluster's strays from the usual."""
     alike: float = 0.3
     """The chance that two clusters are of one kind."""
     kind_level_sd: float = 0.1
     kind_slope_sd: float = 0.3
     """How far a cluster strays from its kind."""
-    probe_margin: float = 0.25
-    probe_rate: float = 2.0
-    alone: float = 0.1
 
 
 @inlined
@@ -75,12 +77,31 @@ def moments(e: Evidence) -> Evidence:
     return aa * e[3] + ab * e[4], ab * e[3] + bb * e[4], aa, ab, bb
 
 
+@inlined
+def log_odds_at(
+    cells: Floats, k: int, x: float, quirk: float, curve: Evidence
+) -> tuple[float, float, float]:
+    """The mean and variance of a price's log-odds, and how far they follow `curve`'s moments."""
+    level, slope, aa, ab, bb = curve
+    trust = 1 / (1 + quirk * cells[k, WEIGHT])
+    mean = trust * (level - slope * x) + (1 - trust) * cells[k, RESPONSE]
+    return mean, trust**2 * (aa - 2 * ab * x + bb * x**2) + trust * quirk, trust
+
+
 @compiled
 def fit_curve(
-    cells: Floats, x: Floats, log_quirk: float, priors: Priors, sweeps: int, out: Floats
+    cells: Floats,
+    x: Floats,
+    log_quirk: float,
+    usual: float,
+    priors: Priors,
+    sweeps: int,
+    out: Floats,
 ) -> float:
-    """Write one cluster's own evidence to `out`. Returns its quirks' new log variance."""
-    usual = 2 * math.log(priors.quirk_sd)
+    """Write one cluster's own evidence to `out`, and return its quirks' new log variance.
+
+    `usual` is the centre of that log variance's prior.
+    """
     for sweep in range(sweeps + 30):
         quirk = math.exp(log_quirk)
         own = _linearise(cells, x, quirk)
@@ -100,7 +121,7 @@ def fit_curve(
                 information += known**2 / 2
         if sweep >= sweeps - 1 and moved < 0.1:
             break
-        log_quirk = min(log_step(log_quirk, score, information, usual, priors.quirk_log_sd), 4.0)
+        log_quirk = min(log_step(log_quirk, score, information, usual, priors.cluster_log_sd), 4.0)
     for i in range(5):
         out[i] = own[i]
     return log_quirk
@@ -133,7 +154,7 @@ def share(evidence: Floats, priors: Priors, borrowed: Floats) -> None:
     borrowed[:] = 0.0
     for c in range(clusters):
         mine = plus(prior, row(of_kind, c), 1.0)
-        for peer in range(c + 1, min(c + 1 + PEERS // 2, clusters)):
+        for peer in range(c + 1, min(c + 1 + PEERS, clusters)):
             together = _log_mass(plus(mine, row(of_kind, peer), 1.0))
             alike = sigmoid(odds + together - fits[c] - fits[peer])
             for i in range(5):

@@ -1,4 +1,4 @@
-"""Thompson sampling on a falling demand curve for each cluster."""
+"""A price for each cluster, from a falling demand curve."""
 
 import math
 from typing import Any
@@ -13,12 +13,12 @@ from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.curves import (
     LOG_ODDS,
     OFFERED,
-    RESPONSE,
     SOLD,
     WEIGHT,
     Evidence,
     Priors,
     fit_curve,
+    log_odds_at,
     moments,
     plus,
     prior_evidence,
@@ -26,9 +26,18 @@ from abm_bandits.learners.curves import (
     share,
     sigmoid,
 )
-from abm_bandits.learners.drawing import INTERVAL, DrawingLearner, sweeps_for
+from abm_bandits.learners.drawing import INTERVAL, DrawingLearner, optimism, sweeps_for
 from abm_bandits.limits import require_memory
 from abm_bandits.streams import Streams
+
+WIDTH = 0.2
+"""The spread of a draw, as a share of the posterior's. The bonus does most of the exploring."""
+PATIENCE = 0.05
+"""What a buyer to come is worth to `optimism`."""
+ALONE = 0.1
+"""The share of days on which a cluster ignores its peers, in case it only seems like them."""
+GUARD_SDS = 1.5
+"""A price's own sales overrule the curve when they are this far from it, or further early on."""
 
 
 class Demand(DrawingLearner):
@@ -67,7 +76,8 @@ class Demand(DrawingLearner):
     def draw(self, batch: Batch, streams: Streams) -> Ints:
         model = self.cells, self.log_quirk, self.evidence, self.borrowed, self.x, self.priors
         arms = self.problem.values, self.rising
-        return _draw(*model, *arms, batch.layout.sizes, self.width(batch.day), streams.typed)
+        exploring = self.days_left(batch.day), self.options.exploration, streams.typed
+        return _draw(*model, *arms, batch.layout.sizes, *exploring)
 
     def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
         model = self.cells, self.log_quirk, self.evidence, self.borrowed, self.x, self.priors
@@ -94,7 +104,9 @@ def _learn(
     bought: Array,
 ) -> None:
     runs, clusters = log_quirk.shape
+    trust = (priors.cluster_log_sd / priors.quirk_log_sd) ** 2
     for run in range(runs):
+        usual = (log_quirk[run].sum() + trust * 2 * math.log(priors.quirk_sd)) / (clusters + trust)
         for c in range(clusters):
             first, last = cluster_start[run * clusters + c], cluster_start[run * clusters + c + 1]
             if first == last:
@@ -109,7 +121,7 @@ def _learn(
                     own[k, LOG_ODDS] = math.log((own[k, SOLD] + 0.5) / (refused + 0.5))
             sweeps = 1 + sweeps_for(last - first, own[:, OFFERED].sum(), 20)
             log_quirk[run, c] = fit_curve(
-                own, x, log_quirk[run, c], priors, sweeps, evidence[run, c]
+                own, x, log_quirk[run, c], usual, priors, sweeps, evidence[run, c]
             )
         if cluster_start[run * clusters] < cluster_start[(run + 1) * clusters]:
             share(evidence[run], priors, borrowed[run])
@@ -126,65 +138,69 @@ def _draw(
     values: Floats,
     rising: Ints,
     sizes: Ints,
-    width: float,
+    days_left: float,
+    exploration: float,
     generators: Any,
 ) -> Ints:
-    choices = np.empty(np.count_nonzero(sizes), ARM)
+    choices, hopes = np.empty(np.count_nonzero(sizes), ARM), np.empty(len(x))
     done = 0
     for run in range(len(sizes)):
         rng = generators[run]
         for c in np.flatnonzero(sizes[run]):
-            own, quirk = cells[run, c], math.exp(log_quirk[run, c])
             belief = plus(prior_evidence(priors), row(evidence[run], c), 1.0)
-            if rng.random() > priors.alone:
+            if rng.random() > ALONE:
                 belief = plus(belief, row(borrowed[run], c), 1.0)
-            arm, reward = _best_price(own, quirk, belief, x, values, width, rng)
-            days = own[:, OFFERED].sum() / sizes[run, c]
-            if days >= 8 and rng.random() * days < priors.probe_rate:
-                arm = _unchecked(own, values, rising, reward * (1 + priors.probe_margin), arm)
-            choices[done] = arm
+            quirk, buyers = math.exp(log_quirk[run, c]), PATIENCE * days_left * sizes[run, c]
+            _hope(cells[run, c], quirk, belief, x, buyers, exploration, rng, hopes)
+            choices[done] = _best_price(cells[run, c], hopes, values, rising, buyers)
             done += 1
     return choices
 
 
-@compiled
-def _best_price(
+@inlined
+def _hope(
     cells: Floats,
     quirk: float,
     belief: Evidence,
     x: Floats,
-    values: Floats,
-    width: float,
+    buyers: float,
+    exploration: float,
     rng: Generator,
-) -> tuple[int, float]:
-    """The best price for one draw of the curve, and its reward."""
-    level, slope, _, ab, bb = moments(belief)
+    hopes: Floats,
+) -> None:
+    """Write each price's chance of a sale under one narrow draw of the curve, with its bonus."""
+    level, slope, aa, ab, bb = moments(belief)
+    width = exploration * WIDTH
     drawn = max(slope + width * math.sqrt(bb) * rng.standard_normal(), 0.0)
     level += ab / bb * (drawn - slope) + width * rng.standard_normal() / math.sqrt(belief[0])
-    arm, best = 0, -np.inf
     for k in range(len(x)):
-        trust = 1 / (1 + quirk * cells[k, WEIGHT])
-        log_odds = trust * (level - drawn * x[k]) + (1 - trust) * cells[k, RESPONSE]
-        reward = values[k] * sigmoid(
-            log_odds + width * math.sqrt(quirk * trust) * rng.standard_normal()
-        )
+        mean, variance, trust = log_odds_at(cells, k, x[k], quirk, (level, drawn, aa, ab, bb))
+        # One buyer tells at most 1/4 about a log-odds.
+        bonus = exploration * optimism(buyers * variance / 4) * math.sqrt(variance)
+        hopes[k] = sigmoid(mean + bonus + width * math.sqrt(quirk * trust) * rng.standard_normal())
+
+
+@inlined
+def _best_price(cells: Floats, hopes: Floats, values: Floats, rising: Ints, buyers: float) -> int:
+    """The best price, once no hope contradicts the sales at that price or at a lower one."""
+    arm, best, ceiling = 0, -np.inf, 1.0
+    for k in rising:
+        low, high = 0.0, 1.0
+        if cells[k, OFFERED] > 0:
+            z = GUARD_SDS + optimism(buyers / cells[k, OFFERED])
+            low, high = _wilson(cells[k, SOLD], cells[k, OFFERED], z)
+        ceiling = min(ceiling, high)
+        reward = values[k] * max(min(hopes[k], ceiling), low)
         if reward > best:
             arm, best = k, reward
-    return arm, best
+    return arm
 
 
-@compiled
-def _unchecked(cells: Floats, values: Floats, rising: Ints, target: float, otherwise: int) -> int:
-    """The lowest price that could pay more than `target`, if all we knew was that demand falls."""
-    ceiling = 1.0
-    for k in rising:
-        offered = cells[k, OFFERED]
-        if offered > 0:
-            chance = (cells[k, SOLD] + 1) / (offered + 2)
-            ceiling = min(ceiling, chance + math.sqrt(chance * (1 - chance) / offered))
-        if values[k] * ceiling > target > 0:
-            return k
-    return otherwise
+@inlined
+def _wilson(sold: float, offered: float, z: float) -> tuple[float, float]:
+    """Wilson's score interval for a chance."""
+    middle, reach = sold + z * z / 2, z * math.sqrt(sold * (1 - sold / offered) + z * z / 4)
+    return (middle - reach) / (offered + z * z), (middle + reach) / (offered + z * z)
 
 
 @compiled
@@ -192,12 +208,9 @@ def _bands(cells: Floats, log_quirk: Floats, evidence: Floats, x: Floats, priors
     """The 5%, 50% and 95% points of each chance of a purchase."""
     bands = np.empty((3, len(cells), len(x)))
     for c in range(len(cells)):
-        level, slope, aa, ab, bb = moments(plus(prior_evidence(priors), row(evidence, c), 1.0))
-        quirk = math.exp(log_quirk[c])
+        curve = moments(plus(prior_evidence(priors), row(evidence, c), 1.0))
         for k in range(len(x)):
-            trust = 1 / (1 + quirk * cells[c, k, WEIGHT])
-            middle = trust * (level - slope * x[k]) + (1 - trust) * cells[c, k, RESPONSE]
-            variance = trust**2 * (aa - 2 * ab * x[k] + bb * x[k] ** 2) + trust * quirk
+            mean, variance, _ = log_odds_at(cells[c], k, x[k], math.exp(log_quirk[c]), curve)
             for i in range(3):
-                bands[i, c, k] = sigmoid(middle + (i - 1) * INTERVAL * math.sqrt(variance))
+                bands[i, c, k] = sigmoid(mean + (i - 1) * INTERVAL * math.sqrt(variance))
     return bands

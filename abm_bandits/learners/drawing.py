@@ -1,4 +1,4 @@
-"""What `pooled`, `network` and `demand` share: they choose by narrowed posterior draws."""
+"""What `pooled`, `network` and `demand` share: how they explore, and how they fit a variance."""
 
 import math
 from abc import abstractmethod
@@ -15,16 +15,14 @@ from abm_bandits.streams import Streams
 
 INTERVAL = 1.6448536269514722
 """Half the width of a 90% interval, in standard deviations."""
-FULL_WIDTH_DAY = 100_000
-Width = Annotated[float, Field(gt=0, le=10)]
 
 
 class DrawingLearner(BlockLearner):
     """A learner whose choice changes nothing but its streams. Implement `draw` and `update`."""
 
     class Options(Settings):
-        width: Width = 0.5
-        """The spread of the first day's draws, as a share of the posterior's."""
+        exploration: Annotated[float, Field(gt=0, le=100)] = 1.0
+        """Multiplies the spread of its draws and the bonus that it gives to uncertain arms."""
 
     @abstractmethod
     def draw(self, batch: Batch, streams: Streams) -> Ints:
@@ -44,11 +42,20 @@ class DrawingLearner(BlockLearner):
             counts[rows, self.draw(batch, spare)] += 1
         return np.repeat(counts / trials, sizes, axis=0)
 
-    def width(self, day: int) -> float:
-        """Narrow draws waste less at first, but would stay too long on an unlucky early verdict."""
-        first = self.options.width
-        progress = min(math.log(max(day, 1)) / math.log(FULL_WIDTH_DAY), 1.0)
-        return first + max(1 - first, 0) * progress
+    def days_left(self, day: int) -> float:
+        """Without a horizon, or past it, it plans for as long again, and at least 200 days."""
+        days = self.problem.days
+        return float(days - day if days is not None and day <= days else max(day, 200))
+
+
+@inlined
+def optimism(gain: float) -> float:
+    """A bonus in standard deviations, which grows with what the days left could still teach.
+
+    `gain` is proportional to the outcomes to come over the outcomes that the belief is worth. So
+    doubts are settled early, and an arm is not tested when the answer would come too late to use.
+    """
+    return math.sqrt(2 * math.log(1 + gain))
 
 
 @inlined

@@ -15,27 +15,29 @@ from typing import NamedTuple
 import numpy as np
 
 from abm_bandits.arrays import Floats, compiled, inlined
+from abm_bandits.learners.cluster_means import MEAN
 from abm_bandits.learners.drawing import log_step
 
-COUNT, MEAN, DAYS, SCATTER = range(4)
-"""The fields of a cell, which holds a cluster's outcomes at an arm. SCATTER is between days."""
 CENTRE, LOADING, CENTRE_VARIANCE, COVARIANCE, LOADING_VARIANCE, LOG_QUIRK = range(6)
 """The fields of an arm."""
-EXPECTED, SHARED_SD, OWN_SD = range(3)
-"""The posterior of a cell. SHARED_SD multiplies one draw for all of a cluster's arms."""
+EXPECTED, SHARED_SD, OWN_SD, ARM_SD, NOISE = range(5)
+"""The posterior of a cell. SHARED_SD multiplies one draw for all of a cluster's arms. ARM_SD is the
+part of OWN_SD that any cluster could resolve, and NOISE is the variance of one outcome."""
 
 
 class Priors(NamedTuple):
-    """All are free of the outcomes' scale."""
+    """All are free of the outcomes' scale. Each variance has a log-normal prior."""
 
-    loading_sd: float = 0.7
-    position_share: float = 0.3
+    loading_sd: float = 2.0
+    position_share: float = 0.7
     """The positions' expected variance, as a share of that between arms."""
-    position_log_sd: float = 2.0
-    quirk_share: float = 0.03
+    position_log_sd: float = 1.5
+    quirk_share: float = 0.005
     """The quirks' expected variance, as a share of that between arms and positions."""
-    quirk_log_sd: float = 1.5
-    arm_log_sd: float = 1.0
+    quirk_share_alone: float = 0.5
+    """Divided by the number of clusters and added, since few clusters fit any pattern."""
+    quirk_log_sd: float = 1.0
+    arm_log_sd: float = 0.35
     """How far one arm's log quirk variance strays from the others'."""
 
 
@@ -53,9 +55,12 @@ def fit(
 
     `error` is the sampling variance of each cell's mean. Every arm must have an outcome.
     """
-    weight = np.empty_like(error)
+    weight = 1 / error
+    quirk_share = priors.quirk_share + priors.quirk_share_alone / len(cells)
     if np.isnan(log_spread[0]):
-        _begin(cells, error, arms, positions, log_spread, priors)
+        _fit_arms(cells, weight, arms, positions, priors)
+        log_spread[0] = math.log(priors.position_share * _between_arms(arms))
+        arms[:, LOG_QUIRK] = math.log(quirk_share * _between_arms(arms))
     for _ in range(sweeps):
         for k in range(len(arms)):
             quirk = math.exp(arms[k, LOG_QUIRK])
@@ -66,13 +71,13 @@ def fit(
         score, information = _fit_positions(cells, weight, arms, positions, math.exp(log_spread[0]))
         centre = math.log(priors.position_share * between)
         log_spread[0] = log_step(log_spread[0], score, information, centre, priors.position_log_sd)
-        centre = math.log(priors.quirk_share * (between + math.exp(log_spread[0])))
+        centre = math.log(quirk_share * (between + math.exp(log_spread[0])))
         _fit_quirks(cells, weight, arms, positions, centre, priors)
 
 
 @compiled
 def summarise(cells: Floats, error: Floats, arms: Floats, positions: Floats, out: Floats) -> None:
-    """Write each cell's posterior."""
+    """Write each cell's posterior, but for NOISE."""
     for k in range(len(arms)):
         quirk = math.exp(arms[k, LOG_QUIRK])
         for c in range(len(cells)):
@@ -82,22 +87,7 @@ def summarise(cells: Floats, error: Floats, arms: Floats, positions: Floats, out
             out[c, k, EXPECTED] = fitted + own * (cells[c, k, MEAN] - fitted)
             out[c, k, SHARED_SD] = (1 - own) * arms[k, LOADING] * math.sqrt(positions[c, 1])
             out[c, k, OWN_SD] = math.sqrt((1 - own) * ((1 - own) * doubt + quirk))
-
-
-@compiled
-def _begin(
-    cells: Floats,
-    error: Floats,
-    arms: Floats,
-    positions: Floats,
-    log_spread: Floats,
-    priors: Priors,
-) -> None:
-    arms[:, LOADING] = 1.0
-    _fit_arms(cells, 1 / error, arms, positions, priors)
-    between = _between_arms(arms)
-    log_spread[0] = math.log(priors.position_share * between)
-    arms[:, LOG_QUIRK] = math.log(priors.quirk_share * between)
+            out[c, k, ARM_SD] = (1 - own) * math.sqrt(doubt)
 
 
 @inlined

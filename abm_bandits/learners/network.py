@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from abm_bandits.arrays import ARM, Array, Floats, Ints, compiled
+from abm_bandits.arrays import ARM, Array, Floats, Ints, compiled, inlined
 from abm_bandits.errors import InputError
 from abm_bandits.learners.base import Beliefs
 from abm_bandits.learners.batch import Batch
@@ -29,10 +29,12 @@ from abm_bandits.networks.links import Links
 from abm_bandits.streams import Streams, below
 
 MOST_ARMS = 200
+WIDTH = 0.7
+"""The spread of a draw, as a share of the posterior's."""
 DRAWS = 8
-"""Posterior draws a day. Each unit follows one of them, so a day's experiment is spread out."""
-REFIT_GROWTH = 1.08
-"""The regression is refitted when the outcomes have grown by this factor."""
+"""Posterior draws a day. Units take them in turn, so a day's experiment is spread out."""
+REFIT_GROWTH, IDLE_GROWTH = 1.1, 2.0
+"""The regression is refitted when the outcomes have grown by this factor, in use or benched."""
 
 
 class NetworkLearner(DrawingLearner):
@@ -84,7 +86,7 @@ class NetworkLearner(DrawingLearner):
         """Whether each run now follows `pooled`. It does on the first day, which serves both."""
 
     def draw(self, batch: Batch, streams: Streams) -> Ints:
-        layout, width = batch.layout, self.width(batch.day)
+        layout, width = batch.layout, WIDTH * self.options.exploration
         model = self.numbers, self.effects, self.root, self.typical, self.falling_back
         arms = _assign(*model, batch.links, layout.run_start, width, streams.typed)
         if self.falling_back.any():
@@ -101,12 +103,12 @@ class NetworkLearner(DrawingLearner):
         rewards = values.take(arms) * outcomes
         sums = self.numbers, self.gram, self.unit_sums
         record(*sums, batch.links, self.typical, batch.unit, layout.run_start, arms, rewards)
-        _refit(*sums, network.cluster, self.effects, self.root)
         mixed = np.zeros(self.runs, bool)
         mask_mixed(layout.cluster_start, arms, outcomes, mixed)
         self.fallback.update(batch, arms, outcomes)
         contest = self.scores, self.seen, self.falling_back, self.numbers, self.fallback.posterior
         judge(*contest, values, layout.cluster_start, arms, rewards, mixed)
+        _refit(*sums, network.cluster, self.effects, self.root, self.falling_back)
 
     def beliefs(self) -> Beliefs:
         """For each cluster and arm, the mean reward of a unit if everyone had that arm."""
@@ -135,10 +137,17 @@ class NetworkLearner(DrawingLearner):
 
 @compiled
 def _refit(
-    numbers: Floats, gram: Floats, unit_sums: Floats, cluster: Ints, effects: Floats, root: Floats
+    numbers: Floats,
+    gram: Floats,
+    unit_sums: Floats,
+    cluster: Ints,
+    effects: Floats,
+    root: Floats,
+    falling_back: Ints,
 ) -> None:
     for run in range(len(numbers)):
-        if numbers[run, COUNT] > REFIT_GROWTH * numbers[run, FITTED_AT]:
+        growth = IDLE_GROWTH if falling_back[run] else REFIT_GROWTH
+        if numbers[run, COUNT] > growth * numbers[run, FITTED_AT]:
             fit(numbers[run], gram[run], unit_sums[run], cluster, effects[run], root[run])
 
 
@@ -155,34 +164,45 @@ def _assign(
     generators: Any,
 ) -> Ints:
     """Arms for the runs that follow the regression."""
-    me, other, weight, strength = links
-    count, arms = effects.shape[1] // 2, np.zeros(len(strength), ARM)
-    influence, drawn = np.zeros(len(strength)), np.empty((DRAWS, 2 * count))
-    link = 0
+    count, arms = effects.shape[1] // 2, np.zeros(run_start[-1], ARM)
+    influence, drawn = np.zeros(len(arms)), np.empty((DRAWS, 2 * count))
+    link_start = np.searchsorted(links.me, run_start)
     for run in range(len(numbers)):
         rng, first, last = generators[run], run_start[run], run_start[run + 1]
-        while link < len(me) and me[link] < last:
-            w = weight[link] if len(weight) else 1.0
-            if w > 0:
-                by_count = numbers[run, FORM] == BY_COUNT
-                influence[other[link]] += w / (typical if by_count else strength[me[link]])
-            link += 1
         if falling_back[run] or first == last:
             continue
         if numbers[run, FITTED_AT] == 0:
             for p in range(first, last):
                 arms[p] = below(rng, count)
             continue
+        divisor = typical if numbers[run, FORM] == BY_COUNT else 0.0
+        _add_influence(links, link_start[run], link_start[run + 1], divisor, influence)
         for d in range(DRAWS):
             for i in range(2 * count):
                 drawn[d, i] = width * rng.standard_normal()
             solve(root[run], drawn[d])
             for i in range(2 * count):
                 drawn[d, i] += effects[run, i]
-        for p in range(first, last):
-            d, best, arm = below(rng, DRAWS), -np.inf, 0
-            for k in range(count):
-                worth = drawn[d, k] + drawn[d, count + k] * influence[p]
-                arm, best = (k, worth) if worth > best else (arm, best)
-            arms[p] = arm
+        _best_arms(drawn[:, :count], drawn[:, count:], influence[first:last], arms[first:last])
     return arms
+
+
+@inlined
+def _add_influence(links: Links, first: int, last: int, divisor: float, influence: Floats) -> None:
+    """Column sums of the links' matrix over `divisor` or, where that is 0, over its row sums."""
+    me, other, weight, strength = links
+    for link in range(np.uint64(first), np.uint64(last)):
+        w = weight[link] if len(weight) else 1.0
+        if w > 0:
+            influence[other[link]] += w / (divisor if divisor > 0 else strength[me[link]])
+
+
+@inlined
+def _best_arms(direct: Floats, spillover: Floats, influence: Floats, arms: Ints) -> None:
+    for p in range(len(arms)):
+        d, best, arm = np.uint64(p % DRAWS), -np.inf, 0
+        for k in range(direct.shape[1]):
+            worth = direct[d, k] + spillover[d, k] * influence[p]
+            arm = k if worth > best else arm
+            best = max(best, worth)
+        arms[p] = arm

@@ -1,4 +1,4 @@
-"""Thompson sampling for each cluster, under a prior that is learned from all of them."""
+"""An arm for each cluster, under a prior that is learned from all of them."""
 
 from typing import Any
 
@@ -8,14 +8,13 @@ from numpy.random import Generator
 from abm_bandits.arrays import ARM, Array, Floats, Ints, compiled, inlined
 from abm_bandits.learners.base import Beliefs
 from abm_bandits.learners.batch import Batch
-from abm_bandits.learners.drawing import INTERVAL, DrawingLearner, sweeps_for
+from abm_bandits.learners.cluster_means import COUNT, MEAN, estimate_noise, record
+from abm_bandits.learners.drawing import INTERVAL, DrawingLearner, optimism, sweeps_for
 from abm_bandits.learners.hierarchy import (
-    COUNT,
-    DAYS,
+    ARM_SD,
     EXPECTED,
-    MEAN,
+    NOISE,
     OWN_SD,
-    SCATTER,
     SHARED_SD,
     Priors,
     fit,
@@ -24,8 +23,13 @@ from abm_bandits.learners.hierarchy import (
 from abm_bandits.limits import require_memory
 from abm_bandits.streams import Streams, below
 
-FEWEST_SPARE = 3
-"""Real outcomes beyond one for each arm that are needed before the noise can be judged."""
+WIDTH = 0.2
+"""The spread of a draw, as a share of the posterior's. The bonus does most of the exploring."""
+PATIENCE = 0.01
+"""What an outcome to come is worth to `optimism`."""
+OWN_BONUS, SCOUT_BONUS = 0.7, 0.9
+SCOUTS = 2.0
+"""How many clusters a day, on average, test an arm for the sake of all the others."""
 
 
 class Pooled(DrawingLearner):
@@ -45,7 +49,7 @@ class Pooled(DrawingLearner):
 
     def start(self) -> None:
         runs, clusters, arms = self.runs, self.problem.clusters, self.problem.arms
-        require_memory(80.0 * runs * clusters * arms, f"{clusters:,} clusters with {arms:,} arms")
+        require_memory(100.0 * runs * clusters * arms, f"{clusters:,} clusters with {arms:,} arms")
         self.cells = np.zeros((runs, clusters, arms, 4))
         self.within = np.zeros((runs, 2))
         """The scatter within a cell's day, and its degrees of freedom."""
@@ -53,36 +57,45 @@ class Pooled(DrawingLearner):
         self.positions = np.zeros((runs, clusters, 2))
         self.log_spread = np.full((runs, 1), np.nan)
         """NaN until there is enough to fit."""
-        self.posterior = np.full((runs, clusters, arms, 3), np.nan)
+        self.posterior = np.full((runs, clusters, arms, 5), np.nan)
 
     def draw(self, batch: Batch, streams: Streams) -> Ints:
         return self.draw_for(batch.layout.sizes, batch.day, streams)
 
     def draw_for(self, sizes: Ints, day: int, streams: Streams) -> Ints:
         """An arm for each run and cluster whose entry in `sizes` is above 0."""
-        values, width = self.problem.values, self.width(day)
-        return _draw(self.cells, self.posterior, values, sizes, width, streams.typed)
+        exploring = self.days_left(day), self.options.exploration, streams.typed
+        return _draw(self.cells, self.posterior, self.problem.values, sizes, *exploring)
 
     def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
-        added = _record(self.cells, self.within, batch.layout.cluster_start, arms, outcomes)
+        added = record(self.cells, self.within, batch.layout.cluster_start, arms, outcomes)
         model = self.arms, self.positions, self.log_spread
         binary = self.problem.outcome == "bernoulli"
         _refit(self.cells, self.within, *model, self.posterior, added, binary, self.priors)
 
     def beliefs(self) -> Beliefs:
-        posterior = self.posterior.reshape(-1, self.problem.arms, 3)
-        mean = posterior[..., EXPECTED]
+        cells = self.cells.reshape(-1, *self.cells.shape[2:])
+        posterior = self.posterior.reshape(-1, *self.posterior.shape[2:])
+        so_far = np.where(cells[..., COUNT] > 0, cells[..., MEAN], np.nan)
+        mean = np.where(np.isnan(posterior[..., EXPECTED]), so_far, posterior[..., EXPECTED])
         reach = INTERVAL * np.hypot(posterior[..., SHARED_SD], posterior[..., OWN_SD])
         bands = np.array([mean - reach, mean, mean + reach])
         if self.problem.outcome != "gaussian":
             bands = bands.clip(0, 1 if self.problem.outcome == "bernoulli" else None)
-        low, mean, high = np.sort(bands * self.problem.values, axis=0)
-        return Beliefs(mean, low, high, self.cells[..., COUNT].reshape(mean.shape).copy())
+        one_end, mean, other_end = bands * self.problem.values
+        low, high = np.minimum(one_end, other_end), np.maximum(one_end, other_end)
+        return Beliefs(mean, low, high, cells[..., COUNT].copy())
 
 
 @compiled
 def _draw(
-    cells: Floats, posterior: Floats, values: Floats, sizes: Ints, width: float, generators: Any
+    cells: Floats,
+    posterior: Floats,
+    values: Floats,
+    sizes: Ints,
+    days_left: float,
+    exploration: float,
+    generators: Any,
 ) -> Ints:
     choices = np.empty(np.count_nonzero(sizes), ARM)
     done = 0
@@ -91,18 +104,35 @@ def _draw(
         present = np.flatnonzero(sizes[run])
         own = choices[done : done + len(present)]
         done += len(present)
-        if np.isnan(belief[0, 0, EXPECTED]):
+        if np.isnan(belief[0, 0, EXPECTED]) and len(present):
             _deal(cells[run, :, :, COUNT].sum(axis=0), sizes[run][present], rng, own)
             continue
+        everyone = sizes[run].sum() * days_left
         for i, c in enumerate(present):
-            shared, best = rng.standard_normal(), -np.inf
-            for k in range(len(values)):
-                luck = belief[c, k, SHARED_SD] * shared
-                luck += belief[c, k, OWN_SD] * rng.standard_normal()
-                reward = values[k] * (belief[c, k, EXPECTED] + width * luck)
-                if reward > best:
-                    own[i], best = k, reward
+            scouting = everyone if rng.random() * len(present) < SCOUTS else 0.0
+            own[i] = _pick(belief[c], values, sizes[run, c] * days_left, scouting, exploration, rng)
     return choices
+
+
+@inlined
+def _pick(
+    belief: Floats, values: Floats, own: float, scouting: float, exploration: float, rng: Generator
+) -> int:
+    """One cluster's arm. `own` counts its outcomes to come, and `scouting` everyone's or none."""
+    shared, arm, best = rng.standard_normal(), 0, -np.inf
+    for k in range(len(values)):
+        worth = PATIENCE / belief[k, NOISE]
+        variance = belief[k, SHARED_SD] ** 2 + belief[k, OWN_SD] ** 2
+        bonus = OWN_BONUS * optimism(worth * own * variance) * np.sqrt(variance)
+        if scouting > 0:
+            sd = belief[k, ARM_SD]
+            bonus = max(bonus, SCOUT_BONUS * optimism(worth * scouting * sd**2) * sd)
+        luck = WIDTH * (belief[k, SHARED_SD] * shared + belief[k, OWN_SD] * rng.standard_normal())
+        reward = values[k] * (belief[k, EXPECTED] + exploration * luck)
+        reward += abs(values[k]) * exploration * bonus
+        if reward > best:
+            arm, best = k, reward
+    return arm
 
 
 @compiled
@@ -120,45 +150,6 @@ def _deal(load: Floats, sizes: Ints, rng: Generator, choices: Ints) -> None:
 
 
 @compiled
-def _record(
-    cells: Floats, within: Floats, cluster_start: Ints, arms: Ints, outcomes: Array
-) -> Floats:
-    """Add a day to the cells, skipping NaN. Returns how many outcomes each run gained."""
-    runs, clusters, arm_count = cells.shape[:3]
-    added, today = np.zeros(runs), np.zeros((arm_count, 4))
-    for run in range(runs):
-        for c in range(clusters):
-            first, last = cluster_start[run * clusters + c], cluster_start[run * clusters + c + 1]
-            for p in range(first, last):
-                k, outcome = arms[p], 1.0 * outcomes[p]
-                if not np.isnan(outcome):
-                    if today[k, 0] == 0:
-                        today[k, 1] = outcome
-                    today[k, 0] += 1
-                    today[k, 2] += outcome - today[k, 1]
-                    today[k, 3] += (outcome - today[k, 1]) ** 2
-            for k in range(arm_count):
-                count, origin, total, squares = today[k, 0], today[k, 1], today[k, 2], today[k, 3]
-                if count > 0:
-                    within[run, 0] += squares - total**2 / count
-                    within[run, 1] += count - 1
-                    added[run] += count
-                    _merge(cells, run, c, k, count, origin + total / count)
-                    today[k, 0] = today[k, 2] = today[k, 3] = 0.0
-    return added
-
-
-@inlined
-def _merge(cells: Floats, run: int, c: int, k: int, count: float, mean: float) -> None:
-    before, gap = cells[run, c, k, COUNT], mean - cells[run, c, k, MEAN]
-    share = count / (before + count)
-    cells[run, c, k, COUNT] += count
-    cells[run, c, k, MEAN] += share * gap
-    cells[run, c, k, DAYS] += 1
-    cells[run, c, k, SCATTER] += before * share * gap**2
-
-
-@compiled
 def _refit(
     cells: Floats,
     within: Floats,
@@ -172,67 +163,15 @@ def _refit(
 ) -> None:
     error = np.empty(cells.shape[1:3])
     for run in np.flatnonzero(added):
-        totals = _arm_totals(cells[run])
-        if totals[:, COUNT].min() == 0:
+        own, belief = cells[run], posterior[run]
+        if not estimate_noise(own, within[run], binary, error):
             continue
-        if binary:
-            _binary_errors(cells[run], totals, error)
-        elif not _real_errors(cells[run], totals, within[run], error):
-            continue
-        seen = added[run] if np.isnan(log_spread[run, 0]) else totals[:, COUNT].sum()
-        sweeps = sweeps_for(added[run], seen, 30)
-        fit(cells[run], error, arms[run], positions[run], log_spread[run], priors, sweeps)
-        summarise(cells[run], error, arms[run], positions[run], posterior[run])
-
-
-@compiled
-def _arm_totals(cells: Floats) -> Floats:
-    """One cell for each arm, in which DAYS counts the degrees of freedom of SCATTER."""
-    totals = np.zeros(cells.shape[1:])
-    for c in range(len(cells)):
-        for k in range(len(totals)):
-            totals[k, COUNT] += cells[c, k, COUNT]
-            totals[k, MEAN] += cells[c, k, COUNT] * cells[c, k, MEAN]
-            totals[k, DAYS] += max(cells[c, k, DAYS] - 1, 0)
-            totals[k, SCATTER] += cells[c, k, SCATTER]
-    for k in range(len(totals)):
-        totals[k, MEAN] /= totals[k, COUNT]
-    return totals
-
-
-@compiled
-def _binary_errors(cells: Floats, totals: Floats, error: Floats) -> None:
-    for k in range(len(totals)):
-        usual = (totals[k, COUNT] * totals[k, MEAN] + 1) / (totals[k, COUNT] + 2)
-        for c in range(len(cells)):
-            count = cells[c, k, COUNT]
-            chance = (count * cells[c, k, MEAN] + 8 * usual) / (count + 8)
-            error[c, k] = chance * (1 - chance) / count
-
-
-@compiled
-def _real_errors(cells: Floats, totals: Floats, within: Floats, error: Floats) -> bool:
-    """The sampling variance of each cell's mean, or False if the noise cannot yet be judged.
-
-    Noise is measured between a cell's days. That leaves out lasting differences between its units,
-    and takes in shocks that they share. A cell with few days leans on its arm, an arm on all arms,
-    and those on the scatter within days and overall.
-    """
-    count = totals[:, COUNT].sum()
-    middle = (totals[:, COUNT] * totals[:, MEAN]).sum() / count
-    repeats, between_days = totals[:, DAYS].sum(), totals[:, SCATTER].sum()
-    overall = within[0] + between_days
-    for c in range(len(cells)):
-        for k in range(len(totals)):
-            overall += cells[c, k, COUNT] * (cells[c, k, MEAN] - middle) ** 2
-    if count < len(totals) + FEWEST_SPARE or overall <= count * (1e-14 * middle) ** 2:
-        return False
-    lean = min(within[1], 10.0)
-    noise = between_days + lean * within[0] / max(within[1], 1.0) + overall / (count - 1)
-    noise /= repeats + lean + 1
-    for k in range(len(totals)):
-        usual = (totals[k, SCATTER] + 10 * noise) / (totals[k, DAYS] + 10)
-        for c in range(len(cells)):
-            freedom = max(cells[c, k, DAYS] - 1, 0) + 20
-            error[c, k] = (cells[c, k, SCATTER] + 20 * usual) / (freedom * cells[c, k, COUNT])
-    return True
+        seen = 0.0
+        for c in range(len(own)):
+            for k in range(own.shape[1]):
+                belief[c, k, NOISE] = error[c, k]
+                error[c, k] /= own[c, k, COUNT]
+                seen += own[c, k, COUNT]
+        sweeps = sweeps_for(added[run], added[run] if np.isnan(log_spread[run, 0]) else seen, 30)
+        fit(own, error, arms[run], positions[run], log_spread[run], priors, sweeps)
+        summarise(own, error, arms[run], positions[run], belief)

@@ -10,10 +10,11 @@ goes with a unit's place in the network would pass for spillover.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from abm_bandits.arrays import Floats, Ints, compiled
+from abm_bandits.arrays import Floats, Ints, compiled, inlined
 from abm_bandits.networks.links import Links
 
 BY_SHARE, BY_COUNT = range(2)
@@ -41,45 +42,70 @@ def record(
     For each form, `gram` has the upper triangle of X'X and then the column X'y. A row of
     `unit_sums` has a unit's total own arms, shares, counts, rewards and days.
     """
-    count = gram.shape[2] // 2
-    exposure, listed = np.zeros(count), np.empty(count + 1, np.int64)
-    me, other, weight, strength = links
-    link = 0
+    exposure = np.zeros(gram.shape[2] // 2)
+    listed = np.empty(len(exposure) + 1, np.uint16)
+    link_start = np.searchsorted(links.me, run_start)
     for run in range(len(numbers)):
         first, last = run_start[run], run_start[run + 1]
         if numbers[run, COUNT] == 0 and last > first:
             numbers[run, ORIGIN] = np.nanmean(rewards[first:last])
-        sums, own_gram = unit_sums[run], gram[run]
-        for p in range(first, last):
-            found = 0
-            while link < len(me) and me[link] == p:
-                k, w = arms[other[link]], weight[link] if len(weight) else 1.0
-                listed[found] = k
-                found += exposure[k] == 0 and w > 0
-                exposure[k] += w
-                link += 1
-            y, own, u = rewards[p] - numbers[run, ORIGIN], arms[p], unit[p]
-            if not np.isnan(y):
-                numbers[run, COUNT] += 1
-                numbers[run, SQUARES] += y * y
-                sums[u, own] += 1
-                sums[u, 3 * count] += y
-                sums[u, 3 * count + 1] += 1
-                for form in range(2):
-                    scale = 1 / (strength[p] if form == BY_SHARE else typical)
-                    own_gram[form, own, own] += 1
-                    own_gram[form, own, 2 * count] += y
-                    for i in range(found):
-                        k = listed[i]
-                        x = exposure[k] * scale
-                        sums[u, (1 + form) * count + k] += x
-                        own_gram[form, own, count + k] += x
-                        own_gram[form, count + k, 2 * count] += x * y
-                        for j in range(found):
-                            product = x * exposure[listed[j]] * scale
-                            own_gram[form, count + k, count + listed[j]] += product
+        sums = numbers[run], gram[run], unit_sums[run]
+        span = np.uint64(first), np.uint64(last), np.uint64(link_start[run])
+        _record_run(sums, links, typical, unit, span, arms, rewards, exposure, listed)
+
+
+@inlined
+def _record_run(
+    sums: tuple[Floats, Floats, Floats],
+    links: Links,
+    typical: float,
+    unit: Ints,
+    span: tuple[Any, Any, Any],
+    arms: Ints,
+    rewards: Floats,
+    exposure: Floats,
+    listed: Ints,
+) -> None:
+    """A unit costs the square of how many arms its neighbours have, whatever the number of arms."""
+    (numbers, gram, unit_sums), (me, other, weight, strength) = sums, links
+    first, last, link = span
+    count, origin, observed, squares = np.uint16(len(exposure)), numbers[ORIGIN], 0, 0.0
+    by_count, target = 1 / typical, count + count
+    for p in range(first, last):
+        found = 0
+        while link < len(me) and me[link] == p:
+            k, w = np.uint16(arms[other[link]]), weight[link] if len(weight) else 1.0
+            listed[found] = k
+            found += (exposure[k] == 0) & (w > 0)
+            exposure[k] += w
+            link += np.uint64(1)
+        y, own, u = rewards[p] - origin, np.uint16(arms[p]), np.uint64(unit[p])
+        if not np.isnan(y):
+            observed += 1
+            squares += y * y
+            unit_sums[u, own] += 1
+            unit_sums[u, -2] += y
+            unit_sums[u, -1] += 1
+            for form in range(2):
+                gram[form, own, own] += 1
+                gram[form, own, target] += y
+            by_share = 1 / strength[p]
             for i in range(found):
-                exposure[listed[i]] = 0.0
+                row = count + listed[i]
+                share, tally = exposure[listed[i]] * by_share, exposure[listed[i]] * by_count
+                unit_sums[u, row] += share
+                unit_sums[u, count + row] += tally
+                gram[BY_SHARE, own, row] += share
+                gram[BY_COUNT, own, row] += tally
+                gram[BY_SHARE, row, target] += share * y
+                gram[BY_COUNT, row, target] += tally * y
+                for j in range(found):
+                    gram[BY_SHARE, row, count + listed[j]] += share * exposure[listed[j]] * by_share
+                    gram[BY_COUNT, row, count + listed[j]] += tally * exposure[listed[j]] * by_count
+        for i in range(found):
+            exposure[listed[i]] = 0.0
+    numbers[COUNT] += observed
+    numbers[SQUARES] += squares
 
 
 @compiled
@@ -205,5 +231,5 @@ def _judge(
 
 @compiled
 def _too_large(chi_square: float, freedom: float) -> bool:
-    """Laurent and Massart's tail bound, at a level of exp(-8)."""
+    """Whether it passes a bound that chance alone passes less than once in exp(8) times."""
     return chi_square > freedom + 2 * math.sqrt(8 * freedom) + 16

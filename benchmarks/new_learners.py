@@ -1,0 +1,187 @@
+"""Compare `pooled`, `network` and `demand` with the thesis's learners, as Markdown tables.
+
+Run `python benchmarks/new_learners.py [PART ...] [--networks FOLDER]`. The figures of
+docs/choosing-a-learner.md come from here. The defaults were tuned on seeds from 1000 up.
+"""
+
+import argparse
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from new_learners_worlds import (
+    missing_links,
+    random_hawker,
+    random_policing,
+    real_networks,
+    wrong_models,
+)
+
+from abm_bandits import load_scenario, run_study
+from abm_bandits.config.scenario import Scenario
+
+THESIS = [
+    f"{policy}-{scope}" for policy in ("ts", "npts", "sd") for scope in ("iid", "g1", "c1", "cm")
+]
+SHIPPED = [
+    "policing-switching",
+    "blocks-switching",
+    "policing-no-spillover",
+    "policing-aligned",
+    "blocks-aligned",
+    "hawker",
+    "hawker-fine",
+]
+PARTS = ["shipped", "random", "real", "wrong", "classic", "cost"]
+
+
+def study(scenario: Scenario, learners: Sequence[Any], runs: int) -> pd.DataFrame:
+    """Mean regret, its standard error and 95th percentile, by benchmark and learner."""
+    table = run_study(scenario, learners=list(learners), runs=runs, seed=0).runs
+    return table.groupby(["benchmark", "learner"], observed=True).agg(
+        mean=("regret", "mean"),
+        error=("regret", "sem"),
+        p95=("regret", lambda regret: regret.quantile(0.95)),
+        on_best=("on_best", "mean"),
+    )
+
+
+def contenders(scenario: Scenario) -> dict[str, str]:
+    """The new learners that are meant for this world, and the benchmark that each aims at."""
+    if scenario.world().kind == "hawker":
+        return {"pooled": "c1", "demand": "c1"}
+    return {"pooled": "c1", "network": "full"}
+
+
+def show(*cells: Any) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*names: str) -> None:
+    print()
+    show(*names)
+    show(*["---"] * len(names))
+
+
+def spread(row: pd.Series) -> str:
+    return f"{row['mean']:,.0f} ({row['p95']:,.0f})"
+
+
+def shipped(runs: int) -> None:
+    heading(
+        "Scenario", "Learner", "Regret", "Error", "Best thesis learner", "Ratio", "Ends on best"
+    )
+    for name in SHIPPED:
+        scenario = load_scenario(name)
+        aims = contenders(scenario) | ({"network": "c1"} if "hawker" in name else {})
+        table = study(scenario, [*THESIS, *aims], runs)
+        for learner, benchmark in aims.items():
+            rows = table.loc[benchmark]
+            best = rows.loc[THESIS, "mean"].idxmin()
+            new, old = rows.loc[learner], rows.loc[best]
+            rival, ratio = f"`{best}` {spread(old)}", f"{new['mean'] / old['mean']:.3f}"
+            ends = f"{new['on_best']:.0%} / {old['on_best']:.0%}"
+            show(name, learner, spread(new), f"{new['error']:.0f}", rival, ratio, ends)
+        print(f"<!-- ts-cm on c1: {spread(table.loc['c1', 'ts-cm'])} -->")
+
+
+def against_thesis(worlds: Iterable[tuple[str, Scenario]], runs: int) -> pd.DataFrame:
+    """Each new learner's mean regret over that of the best thesis learner, and of `ts-cm`."""
+    heading("World", "Learner", "Best thesis learner", "Over the best", "Over ts-cm")
+    ratios = []
+    for name, scenario in worlds:
+        aims = contenders(scenario)
+        means = study(scenario, [*THESIS, *aims], runs)["mean"]
+        for learner, benchmark in aims.items():
+            own = means[benchmark]
+            best, by_cluster = own[learner] / own[THESIS].min(), own[learner] / own["ts-cm"]
+            ratios.append((scenario.world().kind, learner, best, by_cluster))
+            show(name, learner, own[THESIS].idxmin(), f"{best:.3f}", f"{by_cluster:.3f}")
+    return pd.DataFrame(ratios, columns=["kind", "learner", "best", "ts-cm"])
+
+
+def random_worlds(runs: int) -> None:
+    makers = {"policing": random_policing, "hawker": random_hawker}
+    worlds = ((f"{kind} {i}", make(i)) for kind, make in makers.items() for i in range(20))
+    ratios = against_thesis(worlds, runs)
+    heading("Worlds", "Learner", "Over", "Lowest", "Median", "Highest", "Wins")
+    for (kind, learner), group in ratios.groupby(["kind", "learner"], sort=False):
+        for rival in ("best", "ts-cm"):
+            ends = [f"{ratio:.3f}" for ratio in group[rival].quantile([0, 0.5, 1])]
+            show(kind, learner, rival, *ends, f"{(group[rival] < 1).sum()} of {len(group)}")
+
+
+def real(runs: int, folder: Path) -> None:
+    networks = real_networks(folder)
+    heading("Network", "Units", "Clusters", "Links across clusters")
+    for file, network in networks.items():
+        show(file, network.units, network.clusters, f"{network.crossing_share:.0%}")
+    worlds = (
+        (f"{file}, {name}", load_scenario(name, network=network))
+        for file, network in networks.items()
+        for name in ("policing-switching", "hawker-fine")
+    )
+    against_thesis(worlds, runs)
+
+
+def wrong(runs: int) -> None:
+    heading("World", "ts-cm", "pooled", "network", "demand")
+    for name, scenario in wrong_models().items():
+        learners = ["ts-cm", "pooled", "network", *["demand"] * (scenario.world().kind == "hawker")]
+        rows = study(scenario, learners, runs).loc["c1"]
+        show(name, *(spread(rows.loc[learner]) for learner in learners))
+    heading("World", "ts-cm", "20% of links missing", "50%", "100%")
+    for name in ("policing-switching", "blocks-switching", "blocks-aligned"):
+        scenario = load_scenario(name)
+        learners = ["ts-cm", *map(missing_links, (0.2, 0.5, 1.0))]
+        rows = [study(scenario, [learner], runs).loc["c1"].iloc[0] for learner in learners]
+        show(name, *map(spread, rows))
+
+
+def classic(runs: int) -> None:
+    heading("Scenario", "ts-g1", "pooled")
+    for name in ("bernoulli", "gaussian", "hawker-single"):
+        rows = study(load_scenario(name), ["ts-g1", "pooled"], runs).loc["g1"]
+        show(name, spread(rows.loc["ts-g1"]), spread(rows.loc["pooled"]))
+
+
+def cost(runs: int) -> None:
+    """CPU time of a study with one learner, over that of `ts-cm`. Each is the best of three."""
+    heading("Scenario", "ts-cm, ms a run", "pooled", "network", "demand")
+    for name in ("policing-switching", "blocks-switching", "hawker", "hawker-fine"):
+        learners = ["ts-cm", "pooled", "network", *["demand"] * ("hawker" in name)]
+        seconds = dict.fromkeys(learners, float("inf"))
+        for learner in learners * 3:
+            began = time.process_time()
+            run_study(name, learners=[learner], runs=runs, workers=1)
+            seconds[learner] = min(seconds[learner], time.process_time() - began)
+        base = seconds.pop("ts-cm")
+        show(name, f"{1000 * base / runs:.1f}", *(f"{s / base:.1f}" for s in seconds.values()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--networks", type=Path, help="the folder with the real networks")
+    parser.add_argument("--runs", type=int, help="in place of each part's own number")
+    given = parser.parse_args()
+    parts = {
+        "shipped": lambda: shipped(given.runs or 1000),
+        "random": lambda: random_worlds(given.runs or 20),
+        "real": lambda: real(given.runs or 10, given.networks),
+        "wrong": lambda: wrong(given.runs or 100),
+        "classic": lambda: classic(given.runs or 1000),
+        "cost": lambda: cost(given.runs or 200),
+    }
+    if set(given.parts) - set(PARTS):
+        parser.error(f"the parts are {', '.join(PARTS)}")
+    if "real" in given.parts and not given.networks:
+        parser.error("the part 'real' needs --networks FOLDER")
+    for part in given.parts or [part for part in PARTS if part != "real" or given.networks]:
+        parts[part]()
+
+
+if __name__ == "__main__":
+    main()
