@@ -94,14 +94,13 @@ class Crowd(Exposure):
         return self._over_links(function, mean=True)
 
     def _over_links(self, function: LinkFunction, mean: bool) -> Array:
-        scene, links = self._scene, self._scene.gathering.links
+        scene = self._scene
         self._in_link_function = True
         table = _arm_table(function, scene)
         if table is not None and scene.arms is not None:
-            scene.social = scene.social or bool(table.diagonal(0, 1, 2).any())
-            totals = links.total_by_arms(table, scene.arms, scene.gathering.run, mean)
+            totals = scene.total_by_arms(table, scene.arms, mean)
         else:
-            scene.social = True
+            scene.social, links = True, scene.gathering.links
             values = function(_LinkEnd(scene, links.me), _LinkEnd(scene, links.other))
             totals = links.total(np.broadcast_to(values, (scene.rows, len(links.me))), mean)
         self._in_link_function = False

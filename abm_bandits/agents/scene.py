@@ -6,9 +6,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from abm_bandits.agents.contrast import Contrast, find_contrast
 from abm_bandits.agents.store import Store
 from abm_bandits.arrays import Array, Floats, Ints, compiled
 from abm_bandits.errors import unknown
+from abm_bandits.learners.batch import Batch
 from abm_bandits.networks.links import Links
 
 
@@ -63,12 +65,32 @@ class Scene:
     """Whether single agents drew from the model's generators."""
     social: bool = False
     """Whether anything was read that neighbours on a unit's own arm could change."""
+    _contrast: Contrast | None = None
+    _contrasted: bool = False
 
     def get(self, name: str) -> Array:
         name = "outcome" if name == self.setting.outcome_name else name
         if name not in self.fields:
             self.fields[name] = self._fetch(name)
         return self.fields[name]
+
+    @property
+    def contrast(self) -> Contrast | None:
+        """The links between different arms, where finding just those saves time."""
+        if not self._contrasted and isinstance(self.gathering, Batch) and self.arms is not None:
+            self._contrast, self._contrasted = find_contrast(self.gathering, self.arms), True
+        return self._contrast
+
+    def total_by_arms(self, table: Floats, arms: Ints, mean: bool) -> Floats:
+        """Each unit's sum or mean of `table[run, my arm, other's arm]` over its neighbours."""
+        felt_alike = bool(table.diagonal(0, 1, 2).any())
+        self.social |= felt_alike
+        run, contrast = self.gathering.run, None if felt_alike else self.contrast
+        if contrast is None:
+            return self.gathering.links.total_by_arms(table, arms, run, mean)
+        totals, run = np.zeros(arms.shape), run[contrast.position]
+        totals.put(contrast.place, contrast.links.total_by_arms(table, contrast.arms, run, mean))
+        return totals
 
     def constant(self, name: str) -> Any:
         """A value that is the same for every unit, or None if there is none of that name."""

@@ -82,18 +82,16 @@ def misfit(name: str, dtype: np.dtype, value: Any) -> BehaviorError:
 @compiled
 def _gather(column: Array, unit: Ints, run: Ints, stride: int) -> Array:
     values = np.empty((len(column), len(unit)), column.dtype)
-    slot = (run * stride + unit).astype(np.uint64)
     for row in range(len(column)):
         source, target = column[row], values[row]
-        for p in range(len(slot)):
-            target[p] = source[slot[p]]
+        for p in range(len(unit)):
+            target[p] = source[np.uint64(run[p] * stride + unit[p])]
     return values
 
 
 @compiled
 def _scatter(column: Array, unit: Ints, run: Ints, stride: int, values: Array) -> None:
-    slot = (run * stride + unit).astype(np.uint64)
     for row in range(len(column)):
         source, target = values[row], column[row]
-        for p in range(len(slot)):
-            target[slot[p]] = source[p]
+        for p in range(len(unit)):
+            target[np.uint64(run[p] * stride + unit[p])] = source[p]

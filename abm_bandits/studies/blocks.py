@@ -28,8 +28,8 @@ Block = dict[str, Array]
 `count:` arrays add up over blocks. The others join along their last axis.
 """
 
-CACHE_TARGET = 80_000
-"""Decisions in a block's day. More would share Python's overhead better, but overflow the cache."""
+CACHE_TARGET = 100_000
+"""Numbers in a day's arrays. More would share Python's overhead better, but overflow the cache."""
 MEMORY_TARGET = 300e6
 MOST_RUNS = 1000
 
@@ -66,7 +66,7 @@ def block_size(scenario: Scenario) -> int:
     world = scenario.world()
     if world.needs_agents or scenario.study.redraw_network:
         return 1
-    by_cache = CACHE_TARGET / (world.arrivals * len(scenario.learners))
+    by_cache = CACHE_TARGET / (world.arrivals * (len(scenario.learners) + 2))
     return int(max(1, min(by_cache, MEMORY_TARGET / bytes_per_run(scenario), MOST_RUNS)))
 
 
@@ -78,6 +78,8 @@ def run_block(scenario: Scenario, runs: Sequence[int]) -> Block:
     if world.needs_agents:
         parts = [_record(scenario, open_run(world, s, seed, runs[0])) for s in scenario.learners]
         return {key: np.concatenate(_aligned(parts, key)) for key in _keys(parts)}
+    # Once it has freed a large array, glibc keeps the day's temporaries and stops refaulting them.
+    np.empty(30_000_000, np.uint8)
     try:
         return _record(scenario, Simulation(world, scenario.learners, seed, runs))
     except BehaviorError:
