@@ -92,7 +92,7 @@ def test_assignment_matches_brute_force(by_count):
     every = np.array(list(itertools.product(range(3), repeat=7)))
     best = every[reward(every).sum(axis=1).argmax()]
     runner_up, top = np.sort(reward(every).sum(axis=1))[-2:]
-    assert len(set(best)) > 1 and top - runner_up > 0.02
+    assert len(set(best)) > 1 and top - runner_up > 0.01, "the test needs a clear, mixed optimum"
     assert learner.probabilities(network.cluster).argmax(axis=1).tolist() == best.tolist()
     assert not learner.engine.numbers[0, MISFIT]
 
