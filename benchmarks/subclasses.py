@@ -5,10 +5,12 @@ Every side runs `ts-cm` in the hawker city with regret off, and is timed in CPU 
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from baselines import plain_mesa
+from measure import Row, in_turns
 
 from abm_bandits import Arrivals, Buyer, Trait, load_scenario
 from abm_bandits.studies.blocks import block_size, run_block
@@ -84,6 +86,19 @@ def ratios(costs: dict[str, float] | None = None) -> dict[str, float]:
         / costs["plain Mesa"],
         "vectorized subclass with memory / built-in buyer": costs["LoyalBuyer"] / costs["Buyer"],
     }
+
+
+def rows() -> Iterator[Row]:
+    for label, ratio in ratios().items():
+        yield Row(
+            f"Cost of a {label.replace(' / ', ', against ')}",
+            "`ts-cm`, regret off",
+            ratio,
+            at_most=2,
+        )
+    eight = [load_scenario("hawker", agent=cls, regret=False) for cls in (LoyalBuyer, Buyer)]
+    loyal, built_in = in_turns(*(partial(run_block, s, range(block_size(s))) for s in eight))
+    yield Row("The same, with eight learners", "regret off", loyal / built_in, at_most=2)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from abm_bandits.arrays import Array
 from abm_bandits.engine.simulation import Simulation
 from abm_bandits.engine.world import World
 from abm_bandits.errors import InputError, unknown
+from abm_bandits.interrupts import safe_interrupts
 from abm_bandits.limits import require_memory
 from abm_bandits.usercode import blamed
 from abm_bandits.worlds.kinds import open_run
@@ -38,7 +39,8 @@ def replay(
         days * world.arrivals * (160 + 48 * world.arms), f"the history of {days:,} days (see days=)"
     )
     simulation = open_run(world, spec, about.seed, run)
-    table = _table(world, _play(simulation, days, probabilities))
+    with safe_interrupts():
+        table = _table(world, _play(simulation, days, probabilities))
     if days == about.days:
         _check_total(results, learner, run, table["reward"].to_numpy())
     return table

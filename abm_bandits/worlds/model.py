@@ -21,6 +21,7 @@ from abm_bandits.arrays import Array, Ints
 from abm_bandits.engine.simulation import DayRecord, Simulation
 from abm_bandits.engine.world import Optimum, World
 from abm_bandits.errors import BehaviorError, InputError
+from abm_bandits.interrupts import safe_interrupts
 from abm_bandits.learners.bandit import Bandit
 from abm_bandits.learners.base import checked_arms
 from abm_bandits.learners.batch import Batch
@@ -123,7 +124,8 @@ class BanditModel(mesa.Model):
             raise InputError(f"this model cannot go on, since {self._halted}; build a new one")
         day = self.day + 1
         try:
-            self._play(day)
+            with safe_interrupts():
+                self._play(day)
         except BaseException:
             self._halted = f"day {day} broke off half done"
             raise

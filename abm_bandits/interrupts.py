@@ -5,8 +5,8 @@ does not expect them to raise, so an interrupt there ends in a `SystemError` or 
 and with it a notebook's kernel.
 """
 
+import _signal as signal  # The public module's wrappers would cost a tenth of a model's day.
 import _thread
-import signal
 import threading
 import traceback
 from collections.abc import Iterator
@@ -43,6 +43,5 @@ def _in_helper(frame: FrameType | None) -> bool:
         for caller, _ in traceback.walk_stack(frame)
         if caller.f_globals.get("__name__", "").startswith(_HELPERS)
     }
-    return (
-        bool(called) and "_compile_for_args" not in called
-    )  # Compiling is slow, and safe to stop.
+    # Compiling is slow, and safe to stop.
+    return bool(called) and "_compile_for_args" not in called
