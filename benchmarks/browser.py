@@ -35,7 +35,7 @@ TARGETS = {900: 15, 10_000: 5}
 LATE_DAY = 2000
 
 STOCK_SERVER = """
-import sys, warnings
+import sys, threading, time, warnings
 warnings.simplefilter("ignore")
 from abm_bandits import HawkerMarket
 from abm_bandits.app import server
@@ -52,6 +52,15 @@ def page():
         def __init__(self):
             super().__init__("ts-iid", rng=0, network={"kind": "city", "size": int(sys.argv[1])})
 
+        def step(self):
+            # If play starts before the click on it is rendered, Mesa's page never finishes a
+            # picture. Timing starts at the first one, so this pause is not counted.
+            if threading.current_thread() not in started:
+                started.add(threading.current_thread())
+                time.sleep(3)
+            super().step()
+
+    started = {threading.current_thread()}
     model = Market()
     renderer = SpaceRenderer(model, backend="matplotlib")
     if hasattr(renderer, "setup_agents"):
