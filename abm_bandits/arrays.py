@@ -25,7 +25,10 @@ def compiled(function: _F) -> _F:
 
 
 def inlined(function: _F) -> _F:
-    """For a helper in a hot loop. It cannot allocate, and so need not count references."""
+    """For a helper in a hot loop. It cannot allocate, and so need not count references.
+
+    Only compiled code can call it. To test one from Python, call its `py_func`.
+    """
     return numba.njit(error_model="numpy", forceinline=True, **_HELPER)(function)
 
 

@@ -90,10 +90,8 @@ def _duel(
                 subsample = first_sum(pages, memory, leader, end)
                 subsample -= first_sum(pages, memory, leader, end - size)
             own = values[arm] * first_sum(pages, memory, arm, size)
-            # Sums can cancel to nothing, so a single reward also sets the scale of rounding.
-            scale = abs(whole) + abs(first_sum(pages, memory, leader, 1))
-            single = values[arm] * first_sum(pages, memory, arm, 1)
-            rounding = TIE * (abs(own) + abs(single) + abs(values[leader]) * scale)
+            # Sums can cancel to nothing, so the largest outcome also sets the scale of rounding.
+            rounding = TIE * (abs(own) + abs(values[leader]) * (abs(whole) + pages[4][memory]))
             wins = own >= values[leader] * subsample - rounding or days[memory, arm] < least
             rival[arm] = values[leader] * subsample / size
         winners[row, arm] = wins

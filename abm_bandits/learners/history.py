@@ -11,7 +11,7 @@ from abm_bandits.arrays import Array, Floats, Ints, compiled, inlined
 from abm_bandits.learners.tally import arm_range
 
 PAGE = 128
-Pages = tuple[Ints, Ints, Floats, Array]
+Pages = tuple[Ints, Ints, Floats, Array, Floats]
 
 
 class History:
@@ -23,12 +23,14 @@ class History:
         self.before = np.zeros(1)
         """The sum of all the outcomes that came before each page."""
         self.within = np.zeros((1, PAGE), np.uint8 if binary else np.float64)
+        self.largest = np.full(memories, float(binary))
+        """The size of each memory's largest outcome, which sets the scale of rounding."""
         self.used = 0
 
     @property
     def pages(self) -> Pages:
         """The arrays that `first_sum` takes."""
-        return self.count, self.page_of, self.before, self.within
+        return self.count, self.page_of, self.before, self.within, self.largest
 
     @property
     def total(self) -> Floats:
@@ -79,7 +81,7 @@ def _add(
     pages: Pages, days: Ints, used: int, memory_start: Ints, arms: Ints, outcomes: Array
 ) -> tuple[int, int, int]:
     """Return the pages now used. Without room, add nothing and return -1 and the room needed."""
-    count, page_of, before, _ = pages
+    count, page_of, before, _, largest = pages
     memories, arm_count = count.shape
     needed, longest, widest = used + len(arms) // PAGE, 0, 0
     for memory in range(memories):
@@ -93,6 +95,8 @@ def _add(
     for memory in range(memories):
         played = arms[memory_start[memory] : memory_start[memory + 1]]
         outcome = outcomes[memory_start[memory] : memory_start[memory + 1]]
+        for i in range(len(outcome) if outcomes.itemsize > 1 else 0):
+            largest[memory] = max(largest[memory], abs(1.0 * outcome[i]))
         lowest, highest = arm_range(played)
         if lowest == highest:
             used = _append(pages, used, memory, played[0], outcome, len(played))
@@ -110,7 +114,7 @@ def _add(
 
 @inlined
 def _append(pages: Pages, used: int, memory: int, arm: int, outcomes: Array, size: int) -> int:
-    count, page_of, before, within = pages
+    count, page_of, before, within, _ = pages
     done = 0
     while done < size:
         place, slot = divmod(count[memory, arm], PAGE)

@@ -58,10 +58,11 @@ class LinearMeansSettings(WorldSettings):
             raise InputError(f"world.arm_names needs {arms} different names, one for each arm")
         linear = not census.overriding("expected_outcome", "spillover_received")
         reach = float(_strength(network).max()) if by_count else 1.0
+        fields = self.shared_fields(network)
         return World(
             kind=self.kind,
             census=census,
-            problem=_problem(census, effects, outcomes, gain, offset, reach),
+            problem=_problem(census, effects, outcomes, gain, offset, reach, fields["arrivals"]),
             outcomes=outcomes,
             arm_names=names,
             gain=gain,
@@ -72,7 +73,7 @@ class LinearMeansSettings(WorldSettings):
             controller_options=self.police_options,
             scopes=scopes if linear else scopes[:2],
             solve=separate if linear else None,
-            **self.shared_fields(network),
+            **fields,
         )
 
     def _outcomes(self, arms: int, noise: dict[str, Any]) -> Outcomes:
@@ -89,7 +90,13 @@ class LinearMeansSettings(WorldSettings):
 
 
 def _problem(
-    census: Census, effects: Effects, outcomes: Outcomes, gain: Floats, offset: Floats, reach: float
+    census: Census,
+    effects: Effects,
+    outcomes: Outcomes,
+    gain: Floats,
+    offset: Floats,
+    reach: float,
+    arrivals: int,
 ) -> Problem:
     """What learners are told. Of the true means, they get only one loose bound for all arms."""
     network, sign = census.network, gain[0]
@@ -111,6 +118,11 @@ def _problem(
         top += (sign * effects.means(effects.direct.examples())).max()
         top += reach * max((sign * effects.spillover.examples()).max(), 0.0)
         top += sd.max() * (np.sqrt(3) if outcomes.shape == "uniform" else BOUND_SDS)
+    if isinstance(outcomes, Additive) and outcomes.correlation:
+        # Units of a cluster share part of their noise, so each tells less (thesis eq. 2.32).
+        sizes = network.cluster_sizes
+        together = max(1.0, sizes @ sizes / network.units * arrivals / network.units)
+        sd = sd * np.sqrt(1 + outcomes.correlation * (together - 1))
     features = None if offset.any() else effects.features
     return Problem(
         np.ones(len(gain)),

@@ -69,8 +69,9 @@ class BanditModel(mesa.Model):
         one_by_one: bool = False,
         model_reporters: Mapping[str, Any] | None = None,
         agent_reporters: Mapping[str, Any] | None = None,
-        **settings: Any,
+        **kwargs: Any,  # Mesa's SolaraViz accepts no other name here.
     ) -> None:
+        settings = kwargs
         if "seed" in settings:
             raise InputError("give the seed as rng=, as in Mesa 3.5")
         self._agent_count = 0
