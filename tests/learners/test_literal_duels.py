@@ -158,14 +158,7 @@ def test_a_challenger_ties_with_a_long_history_of_rounded_sums():
     assert learner.probabilities([0]).tolist() == [[0, 1]]
 
 
-_NO_SCALE = pytest.mark.xfail(
-    reason="the tolerance scales with totals and first rewards, all 0 here"
-)
-
-
-@pytest.mark.parametrize(
-    "leader", [[0.1, 0.2, -0.3] * 2, pytest.param([0.0, 0.1, 0.2, -0.3], marks=_NO_SCALE)]
-)
+@pytest.mark.parametrize("leader", [[0.1, 0.2, -0.3] * 2, [0.0, 0.1, 0.2, -0.3]])
 def test_a_tie_survives_sums_that_cancel(leader):
     learner = make_learner("sd-g1", arms=2, rng=1)
     learner.update([0] * (len(leader) + 3), [0] * len(leader) + [1] * 3, [*leader, 0.0, 0.0, 0.0])
