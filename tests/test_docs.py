@@ -7,6 +7,11 @@ from types import ModuleType
 
 import pytest
 
+import abm_bandits
+from abm_bandits.config.scenario import StudySettings
+from abm_bandits.networks.kinds import GENERATED
+from abm_bandits.worlds.kinds import MODELS
+
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -27,3 +32,11 @@ def test_python_blocks_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_references_are_complete():
+    names = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in abm_bandits.__all__ if f"`{name}`" not in names] == []
+    keys = (ROOT / "docs" / "scenarios.md").read_text(encoding="utf-8")
+    tables = [StudySettings, *GENERATED.values(), *(model.Settings for model in MODELS.values())]
+    assert [key for table in tables for key in table.model_fields if f"`{key}`" not in keys] == []
