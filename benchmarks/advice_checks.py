@@ -79,8 +79,9 @@ def follow(runs=30, days=100, learner="ts-cm", kind="offers", study_runs=1000):
 
 
 def calendar_log(rng, pattern, kind, days=56, places=1, shock=0.15, visitors=60):
-    """A log in which 15 is the worst price on every day, but is charged when trade is best.
+    """A log in which 15 is the worst price on an ordinary day, but is charged when trade is best.
 
+    Only at the very end of a trend in conversion does it draw level with 10.
     Returns the log, and each price's true revenue on an average day at its end.
     """
     day = np.arange(days)
@@ -123,11 +124,12 @@ def calendar_log(rng, pattern, kind, days=56, places=1, shock=0.15, visitors=60)
 
 
 def confidently_wrong(pattern, kind, logs=400, **size):
-    """The share of locations at which a price other than 10 gets over 95%."""
+    """The share of logs of one location in which a price that is not the best gets over 95%."""
     rng, wrong = np.random.default_rng(0), []
     for _ in range(logs):
-        demand = advise(calendar_log(rng, pattern, kind, **size)[0]).demand
-        wrong.append((demand.chance_best[demand.price != 10] > 0.95).sum() / size.get("places", 1))
+        log, truth = calendar_log(rng, pattern, kind, **size)
+        demand = advise(log).demand
+        wrong.append((demand.chance_best[demand.price != truth.idxmax()[1]] > 0.95).any())
     return np.mean(wrong)
 
 

@@ -29,6 +29,7 @@ COLUMNS = {
     "sales": ("sales",),
     "units": ("units", "units sold", "quantity", "qty"),
 }
+_KINDS = (("offers", "sales"), ("bought",), ("units",))
 MAX_LOCATIONS = 10_000
 _TOTAL = r"(?:.*\W)?(?:sub-? ?|grand ?)?totals?(?:\W.*)?|sum:?"
 _ANSWERS = dict.fromkeys(("yes", "y", "true", "t"), "1") | dict.fromkeys(
@@ -99,25 +100,18 @@ def _find_columns(table: Table, given: dict[str, str]) -> dict[str, str]:
     # Beside a date, a column called "day" holds the day of the week or of the month.
     if "day" not in given and (name := table.find("date")) and name not in found.values():
         found["day"] = name
-    kinds = [
-        kind for kind in (("offers", "sales"), ("bought",), ("units",)) if found.keys() >= {*kind}
-    ]
-    kinds.sort(key=lambda kind: not given.keys() & {*kind})
-    if not kinds and found.keys() >= {"offers"}:
-        raise _missing(table, "sales")
-    if (
-        kinds
-        and kinds[0] != ("offers", "sales")
-        and "offers" in found
-        and not given.keys() & {*kinds[0]}
-    ):
-        found["sales"], kinds = found[kinds[0][0]], [("offers", "sales")]
     for role in ("day", "location", "price"):
         if role not in found:
             raise _missing(table, role)
+    if "offers" in found and "sales" not in found:
+        if not (sold := found.get("bought") or found.get("units")):
+            raise _missing(table, "sales")
+        found["sales"] = sold
+    kinds = [kind for kind in _KINDS if found.keys() >= set(kind)]
     if not kinds:
         raise _missing(table, "units", "'bought', 'offers' and 'sales', or 'units'")
-    return {role: found[role] for role in ("day", "location", "price", *kinds[0])}
+    kind = next((kind for kind in kinds if given.keys() & set(kind)), kinds[0])
+    return {role: found[role] for role in ("day", "location", "price", *kind)}
 
 
 def _missing(table: Table, role: str, what: str = "") -> InputError:
