@@ -41,6 +41,8 @@ def test_a_model_is_replayed_with_any_learner_and_left_alone(days_played, agent)
     for model, learner in zip(models, ["ts-iid", "sd-cm"], strict=True):
         assert after(model).regret == after(build(learner)).regret
         assert model.datacollector.model_vars["regret_g1"][-1] == model.regret["g1"]
+        for buyer in model.buyers:
+            assert buyer.cell is model.grid[buyer.cell.coordinate] and buyer in buyer.cell.agents
     assert own.day == days_played
 
 
