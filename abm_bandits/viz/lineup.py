@@ -106,11 +106,7 @@ def _by_hand(model: BanditModel) -> bool:
 
 def _copy(model: BanditModel) -> BanditModel:
     shared = (model.world, model.network, model.world.census, model.origin, model.learner.spec)
-    twin = copy.deepcopy(model, {id(part): part for part in shared})
-    # Mesa 3.5 leaves some copied agents on half-built duplicates of their cells.
-    for unit in twin.units:
-        vars(unit)["_mesa_cell"] = twin.grid[unit.cell.coordinate]
-    return twin
+    return copy.deepcopy(model, {id(part): part for part in shared})
 
 
 def _swap_learner(model: BanditModel, spec: LearnerSpec) -> None:

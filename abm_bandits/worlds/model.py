@@ -165,6 +165,14 @@ class BanditModel(mesa.Model):
             store.require_writable(f"model.{name}")
         object.__setattr__(self, name, value)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        inherited = getattr(super(), "__setstate__", vars(self).update)
+        inherited(state)
+        # Mesa 3.5 leaves some copied agents on half-built duplicates of their cells.
+        for own in map(vars, self.units):
+            if own.get("_mesa_cell") is not None:
+                own["_mesa_cell"] = self.grid[own["_mesa_cell"].coordinate]
+
     @property
     def day(self) -> int:
         """How many days have passed."""
