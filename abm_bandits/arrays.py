@@ -16,12 +16,13 @@ ARM = np.int16
 MAX_ARMS = 10_000
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_ENTRY: dict[str, Any] = {"_nrt": True, "no_cfunc_wrapper": True}
 _HELPER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def compiled(function: _F) -> _F:
     """Compile with Numba, cached on disk. Division by zero follows NumPy."""
-    return numba.njit(cache=True, error_model="numpy", _nrt=True, no_cfunc_wrapper=True)(function)
+    return numba.njit(cache=True, error_model="numpy", **_ENTRY)(function)
 
 
 def inlined(function: _F) -> _F:

@@ -72,7 +72,7 @@ def first_sum(pages: Pages, memory: int, arm: int, count: int) -> float:
 def _totals(pages: Pages) -> Floats:
     totals = np.empty(pages[0].shape)
     for memory, arm in np.ndindex(totals.shape):
-        totals[memory, arm] = first_sum(pages, memory, arm, pages[0][memory, arm])
+        totals[memory, arm] = first_sum(pages, memory, arm, int(pages[0][memory, arm]))
     return totals
 
 
@@ -107,7 +107,7 @@ def _add(
             for i in range(len(played)):
                 gathered[size] = outcome[i]
                 size += np.uint64(played[i] == arm)
-            used = _append(pages, used, memory, arm, gathered, np.int64(size))
+            used = _append(pages, used, memory, arm, gathered, int(np.int64(size)))
             days[memory, arm] += size > 0
     return used, needed, longest
 

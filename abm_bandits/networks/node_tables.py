@@ -79,7 +79,7 @@ def attach(draft: Draft, table: Table, options: ImportedNetwork) -> None:
         draft.note("Dropped {} of the node table, for units not in the network.", extra, "row")
         table = table.rows(row)
     else:
-        draft.note("The count includes {} without links, which only the node table has.", extra, "unit")
+        draft.note("The count includes {} without links from the node table.", extra, "unit")
         draft.ids, draft.source, draft.target = ids, row[draft.source], row[draft.target]
     draft.tables.insert(0, table)
 

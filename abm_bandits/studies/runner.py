@@ -10,10 +10,10 @@ from typing import Any
 
 from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.errors import InputError
+from abm_bandits.interrupts import safe_interrupts
 from abm_bandits.settings import Count, Settings
 from abm_bandits.studies import cluster, planning
 from abm_bandits.studies.grid import in_cell
-from abm_bandits.interrupts import safe_interrupts
 from abm_bandits.studies.manifest import Manifest
 from abm_bandits.studies.planning import Task
 from abm_bandits.studies.pool import run_locally

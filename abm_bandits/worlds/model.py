@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import secrets
 from collections.abc import Mapping
 from functools import cache, cached_property
@@ -10,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import mesa
 import numpy as np
-from mesa.discrete_space import OrthogonalMooreGrid
 
 from abm_bandits.agents.controllers import Controller, arm_values, stand_in
 from abm_bandits.agents.population import Population
@@ -33,12 +31,12 @@ from abm_bandits.settings import Seed, Settings
 from abm_bandits.streams import stream
 from abm_bandits.usercode import blamed
 from abm_bandits.worlds.collecting import collector
+from abm_bandits.worlds.grids import grid_for, mend_copy
 from abm_bandits.worlds.settings import WorldSettings
 
 if TYPE_CHECKING:
     import networkx as nx
 
-MAX_GRID_SIDE = 100
 BYTES_PER_AGENT = 1500
 
 
@@ -166,12 +164,9 @@ class BanditModel(mesa.Model):
         object.__setattr__(self, name, value)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        inherited = getattr(super(), "__setstate__", vars(self).update)
-        inherited(state)
-        # Mesa 3.5 leaves some copied agents on half-built duplicates of their cells.
-        for own in map(vars, self.units):
-            if own.get("_mesa_cell") is not None:
-                own["_mesa_cell"] = self.grid[own["_mesa_cell"].coordinate]
+        restore: Any = getattr(super(), "__setstate__", self.__dict__.update)
+        restore(state)
+        mend_copy(self.grid, self.units)
 
     @property
     def day(self) -> int:
@@ -238,12 +233,7 @@ class BanditModel(mesa.Model):
         census, units = self.world.census, self.network.units
         require_memory(BYTES_PER_AGENT * units, f"a model of {units:,} agents")
         self.store = Store(census.columns, learners=1, runs=1)
-        side = min(math.isqrt(units - 1) + 1, MAX_GRID_SIDE)
-        self.grid = OrthogonalMooreGrid((side, side), random=self.random)
-        places = self.network.positions - self.network.positions.min(axis=0)
-        x, y = np.minimum(places * side / (places.max() or 1), side - 1).astype(int).T
-        cells = [self.grid[column, row] for column in range(side) for row in range(side)]
-        self._cells = map(cells.__getitem__, (x * side + y).tolist())
+        self.grid, self._cells = grid_for(self.network.positions, self.random)
         self.units: list[Any] = []
         """The buyers or neighborhoods, in the order of the network's units."""
         for number, kind in enumerate(census.kind.tolist(), start=1):

@@ -30,7 +30,7 @@ def test_a_node_table_adds_units_clusters_coordinates_and_traits(tmp_path):
     assert network.coordinates.tolist() == [[1, 2], [3, 4], [5, 6], [7, 8]]
     np.testing.assert_equal(network.columns["income"], [1.5, 2, np.nan, 4])
     assert network.columns["zip"].tolist() == ["01", "02", "03", "04"]
-    assert "The count includes 1 unit without links, which only the node table has." in network.notes
+    assert "The count includes 1 unit without links from the node table." in network.notes
 
 
 @pytest.mark.parametrize(
