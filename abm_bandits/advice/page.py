@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 222, 24, 124
 """The edges of a panel's plot, within its 240 by 146 units."""
-MOST_CARDS = 100
+MOST_CARDS = 60
 
 
 def page(advice: Advice) -> str:

@@ -150,6 +150,10 @@ def _without_totals(table: Table, found: dict[str, str]) -> Table:
 
 
 def _says_total(cells: pd.Series) -> Array:
+    # Searching the distinct cells first is quicker, unless nearly all differ, as time stamps do.
+    repetitive = len(cells) > 10_000 and cells.head(10_000).nunique() < 5000
+    if repetitive and not _says_total(pd.Series(cells.unique())).any():
+        return np.zeros(len(cells), bool)
     return cells.str.fullmatch(_TOTAL, case=False).to_numpy(bool, copy=True)
 
 
