@@ -76,10 +76,12 @@ def shipped(runs: int) -> None:
     for name in SHIPPED:
         scenario = load_scenario(name)
         aims = contenders(scenario) | ({"network": "c1"} if "hawker" in name else {})
-        table = study(scenario, [*THESIS, *aims], runs)
+        # With 21 prices the scopes with one memory are slow, and far behind on `c1`.
+        rivals = THESIS[3::4] if name == "hawker-fine" else THESIS
+        table = study(scenario, [*rivals, *aims], runs)
         for learner, benchmark in aims.items():
             rows = table.loc[benchmark]
-            best = rows.loc[THESIS, "mean"].idxmin()
+            best = rows.loc[rivals, "mean"].idxmin()
             new, old = rows.loc[learner], rows.loc[best]
             rival, ratio = f"`{best}` {spread(old)}", f"{new['mean'] / old['mean']:.3f}"
             ends = f"{new['on_best']:.0%} / {old['on_best']:.0%}"

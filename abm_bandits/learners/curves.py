@@ -49,7 +49,7 @@ def sigmoid(log_odds: float) -> float:
 
 
 @inlined
-def row(table: Floats, c: int) -> Evidence:
+def row(table: Floats, c: int | np.integer) -> Evidence:
     return table[c, 0], table[c, 1], table[c, 2], table[c, 3], table[c, 4]
 
 

@@ -36,7 +36,7 @@ class Priors(NamedTuple):
     """The quirks' expected variance, as a share of that between arms and positions."""
     quirk_share_alone: float = 0.5
     """Divided by the number of clusters and added, since few clusters fit any pattern."""
-    quirk_log_sd: float = 1.0
+    quirk_log_sd: float = 1.8
     arm_log_sd: float = 0.35
     """How far one arm's log quirk variance strays from the others'."""
 

@@ -132,7 +132,7 @@ class NetworkLearner(DrawingLearner):
             [mean, mean - INTERVAL * sd, mean + INTERVAL * sd, count], (4, -1, arms)
         )
         handed_over = np.repeat(self.falling_back, network.clusters)[:, None]
-        return Beliefs(*np.where(handed_over, self.fallback.beliefs(), own_view))
+        return Beliefs(*np.where(handed_over, np.array(self.fallback.beliefs()), own_view))
 
 
 @compiled

@@ -144,9 +144,9 @@ def _deal(load: Floats, sizes: Ints, rng: Generator, choices: Ints) -> None:
         order[i], order[other] = order[other], order[i]
     for k in range(len(load)):
         load[k] += rng.random()
-    for i in order:
-        choices[i] = load.argmin()
-        load[choices[i]] += sizes[i]
+    for c in order:
+        choices[c] = load.argmin()
+        load[choices[c]] += sizes[c]
 
 
 @compiled
