@@ -143,7 +143,7 @@ def _ask(
         _tell(learner, memories, menu, rng)
         # Some learners explore by the number of days, which only choosing advances.
         if not isinstance(learner.engine, SamplingPolicy):
-            for _ in range(min(log.days_open.max(), MOST_DAYS)):
+            for _ in range(min(int(log.days_open.max()), MOST_DAYS)):
                 learner.choose(everyone)
         return menu[learner.choose(everyone)]
 

@@ -237,7 +237,7 @@ def _together(outlooks: list[Outlook], totals: Floats, correlation: float) -> Ou
     hindered = sum(votes.values()) > 0.5
     whole = replace(
         _unknown(first.prices[first.candidate], first.has_offers, first.unit_cost),
-        days=np.max([each.days[each.candidate] for each in active], axis=0),
+        days=np.stack([each.days[each.candidate] for each in active]).max(axis=0),
         measured=measured,
         demand=demand,
         rivalry=rivals.var(axis=1) / scale**2,

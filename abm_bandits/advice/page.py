@@ -31,7 +31,7 @@ def page(advice: Advice) -> str:
         cards.insert(0, _card("All locations together", advice.together, advice.choices[0].price))
     facts = [log.source, "offers and sales" if log.has_offers else "units sold"]
     if len(log):
-        facts.append(f"{log.spell(log.day.min())} to {log.spell(log.day.max())}")
+        facts.append(f"{log.spell(int(log.day.min()))} to {log.spell(int(log.day.max()))}")
     facts += [f"unit cost {label(rules.unit_cost)}"] * bool(rules.unit_cost)
     facts += [f"largest change {str(rules.max_change).removesuffix('.0')}"] * (
         rules.max_change is not None

@@ -152,7 +152,7 @@ def is_labelled(rows: Table) -> bool:
         # A symmetric matrix of distinct weights also starts with equal row and column.
         return width > 3 and _counts_up(above) and above.equals(beside)
     if set(above) == set(beside):
-        return above.is_unique or _numeric(rows.cells.iloc[:1]).mean() < 0.5
+        return bool(above.is_unique or _numeric(rows.cells.iloc[:1]).mean() < 0.5)
     # R rewrites column names: 12 becomes X12, "a b" becomes a.b, and none becomes V1.
     plain = [side.str.replace(r"\W", ".", regex=True) for side in (above, beside)]
     return all(a in (b, f"X{b}", f"V{b}") for a, b in zip(*plain, strict=True))
