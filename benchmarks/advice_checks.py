@@ -129,7 +129,9 @@ def confidently_wrong(pattern, kind, logs=400, **size):
     for _ in range(logs):
         log, truth = calendar_log(rng, pattern, kind, **size)
         demand = advise(log).demand
-        wrong.append((demand.chance_best[demand.price != truth.idxmax()[1]] > 0.95).any())
+        # The advice ranks the log's prices, so a price that the log lacks cannot be the answer.
+        best = truth.droplevel(0)[demand.price].idxmax()
+        wrong.append((demand.chance_best[demand.price != best] > 0.95).any())
     return np.mean(wrong)
 
 
