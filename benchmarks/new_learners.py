@@ -75,9 +75,9 @@ def shipped(runs: int) -> None:
     )
     for name in SHIPPED:
         scenario = load_scenario(name)
-        aims = contenders(scenario) | ({"network": "c1"} if "hawker" in name else {})
+        aims = contenders(scenario) | ({"network": "c1"} if name == "hawker" else {})
         # With 21 prices the scopes with one memory are slow, and far behind on `c1`.
-        rivals = THESIS[3::4] if name == "hawker-fine" else THESIS
+        rivals = ["ts-cm", "sd-cm"] if name == "hawker-fine" else THESIS
         table = study(scenario, [*rivals, *aims], runs)
         for learner, benchmark in aims.items():
             rows = table.loc[benchmark]
@@ -175,7 +175,7 @@ def main() -> None:
         "real": lambda: real(given.runs or 10, given.networks),
         "wrong": lambda: wrong(given.runs or 100),
         "classic": lambda: classic(given.runs or 1000),
-        "cost": lambda: cost(given.runs or 200),
+        "cost": lambda: cost(given.runs or 100),
     }
     if set(given.parts) - set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
