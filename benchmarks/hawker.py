@@ -1,5 +1,6 @@
 """The thesis's hawker study, against the same world in plain Mesa and in plain NumPy."""
 
+import time
 from collections.abc import Iterator
 from statistics import median
 
@@ -26,6 +27,19 @@ def numpy_runs() -> None:
         plain_numpy(*CITY, DAYS, seed, benchmarks)
 
 
+def worker_rows() -> Iterator[Row]:
+    def seconds(workers: int) -> float:
+        start = time.perf_counter()
+        run_study(SCENARIO, workers=workers, progress=False)
+        return time.perf_counter() - start
+
+    run_study(SCENARIO, runs=2, progress=False)
+    turns = [(seconds(1), seconds(2)) for _ in range(5)]
+    one, two = (median(own) for own in zip(*turns, strict=True))
+    measured = f"{two:.1f} s against {one:.1f}"
+    yield Row("`run_study` on two workers, against one", measured, one / two, "x", 1.7)
+
+
 def rows() -> Iterator[Row]:
     runs, learners = 200, len(SCENARIO.learners)
     ours, *baselines = in_turns(
@@ -39,6 +53,7 @@ def rows() -> Iterator[Row]:
             f"Hawker study by `run_study`, against plain {name}", measured, cost / ours, "x", target
         )
 
+    yield from worker_rows()
     study = [*COMMAND, "run", "hawker"]
     turns = [[run_process(*study, "--workers", n) for n in (1, 2)] for _ in range(3)]
     one, two = (median(usage.wall for usage in own) for own in zip(*turns, strict=True))
