@@ -27,11 +27,14 @@ def find_file(scenario: str | PathLike[str]) -> Path:
 
 def read_file(path: Path) -> Table:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, OSError) as error:
         raise InputError(f"cannot read {path}: {error}") from None
+    if not table:
+        raise InputError(f"{path} is empty; 'abm-bandits new' writes a scenario to start from")
+    return table
 
 
 def parse_value(text: str) -> Any:

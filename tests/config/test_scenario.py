@@ -121,3 +121,9 @@ def test_assignments_are_toml_or_bare_words():
         parse_assignments(["a=[1, 2"])
     with pytest.raises(InputError, match="KEY=VALUE"):
         parse_assignments(["gamma"])
+
+
+def test_an_empty_file_is_not_taken_for_the_defaults(tmp_path):
+    (tmp_path / "s.toml").touch()
+    with pytest.raises(InputError, match="is empty"):
+        load_scenario(tmp_path / "s.toml")
