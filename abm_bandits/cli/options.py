@@ -1,4 +1,4 @@
-"""The arguments that every command with a scenario takes."""
+"""The arguments that several commands take."""
 
 from __future__ import annotations
 
@@ -30,6 +30,14 @@ Clusters = Annotated[
     str | None,
     Option(metavar="COLUMN_OR_COUNT", help="The column of clusters, or how many to find."),
 ]
+Learners = Annotated[
+    str | None, Option(metavar="A,B", help="The learners to compare (see 'list').")
+]
+Days = Annotated[int | None, Option(metavar="T", help="How many days in each run.")]
+Workers = Annotated[
+    int | None, Option(metavar="W", help="How many processes. By default, every core.")
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

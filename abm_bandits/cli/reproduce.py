@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
+from abm_bandits.cli import options
+
 
 def reproduce(
     runs: Annotated[int, Option(metavar="N", help="How many runs of each study.")] = 1000,
-    workers: Annotated[
-        int | None, Option(metavar="W", help="How many processes. By default, every core.")
-    ] = None,
+    workers: options.Workers = None,
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="Where the page goes. By default, results/reproduction."),

@@ -10,22 +10,16 @@ from abm_bandits.cli import options
 
 def run(
     scenario: options.ScenarioName,
-    learners: Annotated[
-        str | None, Option(metavar="A,B", help="The learners to compare (see 'list').")
-    ] = None,
+    learners: options.Learners = None,
     runs: Annotated[int | None, Option(metavar="N", help="How many runs.")] = None,
-    days: Annotated[int | None, Option(metavar="T", help="How many days in each run.")] = None,
+    days: options.Days = None,
     seed: Annotated[int | None, Option(metavar="S", help="The seed of the study.")] = None,
-    workers: Annotated[
-        int | None, Option(metavar="W", help="How many processes. By default, every core.")
-    ] = None,
+    workers: options.Workers = None,
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="Where results go. By default, results/SCENARIO."),
     ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
-    ] = None,
+    scheduler: options.Scheduler = None,
     export: Annotated[
         bool, Option("--export", help="Also write PDF figures and LaTeX tables to DIR/export.")
     ] = False,

@@ -16,22 +16,16 @@ def sweep(
             metavar="KEY=A,B", help="A key and its values, as in world.gamma=0,0.1. Repeatable."
         ),
     ],
-    learners: Annotated[
-        str | None, Option(metavar="A,B", help="The learners to compare (see 'list').")
-    ] = None,
+    learners: options.Learners = None,
     runs: Annotated[int | None, Option(metavar="N", help="How many runs in each cell.")] = None,
-    days: Annotated[int | None, Option(metavar="T", help="How many days in each run.")] = None,
+    days: options.Days = None,
     seed: Annotated[int | None, Option(metavar="S", help="The seed of every cell.")] = None,
-    workers: Annotated[
-        int | None, Option(metavar="W", help="How many processes. By default, every core.")
-    ] = None,
+    workers: options.Workers = None,
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="Where results go. By default, results/SCENARIO-sweep."),
     ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
-    ] = None,
+    scheduler: options.Scheduler = None,
     assignments: options.Set = None,
     network: options.NetworkFile = None,
     nodes: options.NodesFile = None,
