@@ -106,16 +106,17 @@ class Scene:
         if self.arms is not None and name == "arm":
             return self.arms.astype(np.int64)
         if self.arms is not None and name in by_arm:
-            return _look_up(by_arm[name], self.arms, gathering.run)
+            return look_up(by_arm[name], self.arms, gathering.run)
         known = [*self.store.columns, *self.fields, *(by_arm if self.arms is not None else ())]
         raise unknown("trait or field in this hook", name, dict.fromkeys(known))
 
 
 @compiled
-def _look_up(table: Floats, arms: Ints, run: Ints) -> Floats:
+def look_up(table: Floats, arms: Ints, index: Ints) -> Floats:
+    """`table[index, arms]` for each row of arms. A table of one row serves every index."""
     values = np.empty(arms.shape)
     for row in range(len(arms)):
         own, arm = values[row], arms[row]
         for p in range(len(arm)):
-            own[p] = table[np.uint64(run[p] if len(table) > 1 else 0), np.uint16(arm[p])]
+            own[p] = table[np.uint64(index[p] if len(table) > 1 else 0), np.uint16(arm[p])]
     return values

@@ -10,8 +10,8 @@ import numpy as np
 
 from abm_bandits.agents.contrast import Contrast
 from abm_bandits.agents.population import Population
-from abm_bandits.agents.scene import Sample, Scene
-from abm_bandits.arrays import ARM, Array, Floats, Ints, compiled
+from abm_bandits.agents.scene import Sample, Scene, look_up
+from abm_bandits.arrays import ARM, Array, Floats, Ints
 from abm_bandits.engine.appraisal import checked_answers
 from abm_bandits.engine.world import World
 from abm_bandits.learners.batch import Batch
@@ -25,7 +25,7 @@ class Responses:
         self.world, self.population = world, population
         self.fields: dict[str, Array] = {}
         self.alone: Floats = np.empty((0, 0))
-        """Arms by units: each answer with no neighbour on another arm."""
+        """Units by arms: each answer with no neighbour on another arm."""
         self.edits = -1
         self.reusing = (
             population.all_crowds
@@ -57,20 +57,18 @@ class Responses:
         units, nobody = self.world.network.units, np.empty(0, POSITION)
         links = Links(nobody, nobody, UNWEIGHTED, np.zeros(units))
         everyone = Sample(1, np.arange(units), np.zeros(units, np.int64), links)
-        self.alone, self.edits = np.empty((self.world.arms, units)), self.population.store.edits
+        self.alone, self.edits = np.empty((units, self.world.arms)), self.population.store.edits
         for arm in range(self.world.arms):
             scene = self.population.scene(everyone, np.full((1, units), arm, ARM))
-            self.alone[arm] = self.population.respond(scene)[0]
+            answers = self.population.respond(scene)
+            self.alone[:, arm] = answers[0]
             # An illegal answer is left for the day that meets it, if one does.
-            if (
-                not self._still_reusing(scene)
-                or self.world.outcomes.first_illegal(self.alone[[arm]]) >= 0
-            ):
+            if not self._still_reusing(scene) or self.world.outcomes.first_illegal(answers) >= 0:
                 self.reusing = False
                 return
 
     def _reuse(self, batch: Batch, arms: Ints, contrast: Contrast) -> Floats | None:
-        answers = _look_up(self.alone, arms, batch.unit)
+        answers = look_up(self.alone, arms, batch.unit)
         if len(contrast.place):
             unit = batch.unit[contrast.position]
             sample = Sample(batch.day, unit, np.zeros(len(unit), np.int64), contrast.links)
@@ -83,13 +81,3 @@ class Responses:
     def _still_reusing(self, scene: Scene) -> bool:
         self.reusing = not (scene.social or scene.read_day)
         return self.reusing
-
-
-@compiled
-def _look_up(alone: Floats, arms: Ints, unit: Ints) -> Floats:
-    answers = np.empty(arms.shape)
-    for row in range(len(arms)):
-        own, arm = answers[row], arms[row]
-        for p in range(len(unit)):
-            own[p] = alone[np.uint16(arm[p]), np.uint64(unit[p])]
-    return answers
