@@ -29,19 +29,23 @@ def identify(scenario: Scenario) -> Identity:
 
     network = [getattr(world.network, name) for name in _NETWORK]
     digests = {"the network": digest([*network, world.network.directed, world.network.columns])}
+    for key, item in given_objects(scenario):
+        if not isinstance(item, type):
+            digests[key] = digest([digests.get(key), digest(item)])
+        elif not item.__module__.startswith("abm_bandits."):
+            digests[f"{CODE} {item.__module__}:{item.__qualname__}"] = digest(item)
+    columns = sorted(world.census.columns.items())
+    digests["the agents' traits"] = digest([world.census.kind, columns])
+    return json.loads(json.dumps({"settings": settings, "digests": digests}))
+
+
+def given_objects(scenario: Scenario) -> Iterator[tuple[str, Any]]:
+    """The classes, functions and arrays of the world and the learners, each with its key."""
     given = {
         "world": dict(scenario.world_settings),
         "learners": {spec.label: [spec.cls, spec.options] for spec in scenario.learners},
     }
-    for key, value in _flat(given, depth=2):
-        for item in _objects(value):
-            if not isinstance(item, type):
-                digests[key] = digest([digests.get(key), digest(item)])
-            elif not item.__module__.startswith("abm_bandits."):
-                digests[f"{CODE} {item.__module__}:{item.__qualname__}"] = digest(item)
-    columns = sorted(world.census.columns.items())
-    digests["the agents' traits"] = digest([world.census.kind, columns])
-    return json.loads(json.dumps({"settings": settings, "digests": digests}))
+    return ((key, item) for key, value in _flat(given, depth=2) for item in _objects(value))
 
 
 def difference(stored: Identity, wanted: Identity) -> str | None:

@@ -19,8 +19,8 @@ PROCESS_BYTES = 300e6
 """Python, the libraries and the compiled code."""
 ROW_BYTES = 300
 """A row of the table of runs, with the copies that are made on the way to it."""
-WORKER_SECONDS = 1.5
-"""A worker takes about this long to start, so less work than this does not call for another."""
+SPAWN_SECONDS, FORK_SECONDS = 1.5, 0.2
+"""The least work that repays another worker, as a new interpreter and as a copy of this one."""
 SHORTEST_TASK, LONGEST_TASK = 0.25, 30.0
 """Seconds. A shorter task is mostly storing, and a longer one is much to lose in a crash."""
 
@@ -69,15 +69,19 @@ def prepare(scenario: Scenario, size: int | None = None) -> Job:
     return Job(scenario, most, fixed, each, _block_bytes(scenario, most))
 
 
-def count_workers(jobs: Sequence[Job], missing: Sequence[Task], most: int | None) -> int:
-    """How many processes have enough to do, and fit in memory together."""
-    workers = max(1, int(_work(jobs, missing) / WORKER_SECONDS + 0.5))
-    if workers > 1:
-        if most is None:
-            from joblib import cpu_count  # It knows the limits of containers and batch queues.
+def cores() -> int:
+    from joblib import cpu_count  # It knows the limits of containers and batch queues.
 
-            most = cpu_count()
-        workers = min(workers, most, sum(len(task.runs) for task in missing))
+    return int(cpu_count())
+
+
+def count_workers(
+    jobs: Sequence[Job], missing: Sequence[Task], most: int | None, fork: bool
+) -> int:
+    """How many processes have enough to do, and fit in memory together."""
+    workers = max(1, int(_work(jobs, missing) / (FORK_SECONDS if fork else SPAWN_SECONDS) + 0.5))
+    if workers > 1:
+        workers = min(workers, most or cores(), sum(len(task.runs) for task in missing))
     rows = max(_row_bytes(job.scenario) for job in jobs)
     while workers > 1 and not _fits(rows + workers * max(job.memory for job in jobs)):
         workers -= 1
@@ -91,8 +95,8 @@ def split(jobs: Sequence[Job], missing: Sequence[Task], workers: int) -> list[Ta
     tasks = []
     for index, runs in missing:
         job = jobs[index]
-        # A block that is mostly overhead is cut only to give each worker a share.
-        least = min(job.fixed, share)
+        # Below this, a block's overhead outweighs the wait that it saves.
+        least = min(4 * job.fixed, share)
         while runs:
             size = job.size
             if workers > 1:

@@ -1,6 +1,6 @@
 """Running blocks on this machine's cores.
 
-The calling process is itself a worker, so no time is lost while the others import. Each takes the
+The calling process is itself a worker, so no time is lost while the others start. Each takes the
 next free task by creating a file for it, and writes its block beside that. Nothing passes through
 a pipe, where a busy parent would keep the others waiting. If a worker fails or dies, the parent
 runs its task again, so that an error in a user's class is raised where it can be debugged.
@@ -13,15 +13,18 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from abm_bandits.config.scenario import Scenario
 from abm_bandits.errors import InputError
 from abm_bandits.studies.blocks import run_block
+from abm_bandits.studies.forking import Fork
 from abm_bandits.studies.planning import Task
 from abm_bandits.studies.shelf import write_block
 from abm_bandits.studies.shipping import pack, users_modules
@@ -33,12 +36,27 @@ _WORKER = (
 )
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
+Worker = subprocess.Popen[bytes] | Fork
 
+
+@contextmanager
 def run_locally(
-    scenarios: Sequence[Scenario], tasks: Sequence[Task], scratch: Path, workers: int
-) -> Generator[tuple[Task, Path], None, None]:
-    """Each task with its block's file, as they complete."""
+    scenarios: Sequence[Scenario], tasks: Sequence[Task], scratch: Path, workers: int, fork: bool
+) -> Iterator[Iterator[tuple[Task, Path]]]:
+    """Start the other workers. The iterator joins in, and gives each task and its block's file."""
+    with ExitStack() as stack:
+        others = []
+        if (count := min(workers, len(tasks)) - 1) > 0:
+            for other in (_fork if fork else _spawn)(scenarios, tasks, scratch, count):
+                others.append(other)
+                stack.callback(other.wait)
+                stack.callback(other.kill)
+        yield _finish(scenarios, tasks, scratch, others)
 
+
+def _finish(
+    scenarios: Sequence[Scenario], tasks: Sequence[Task], scratch: Path, others: Sequence[Worker]
+) -> Iterator[tuple[Task, Path]]:
     def run_here(number: int) -> tuple[Task, Path]:
         task, file = tasks[number], scratch / f"{number}.npz"
         write_block(run_block(scenarios[task.job], task.runs), file)
@@ -57,63 +75,70 @@ def run_locally(
                 cause = causes[0] if causes else "it was killed"
                 warnings.warn(f"a worker stopped ({cause}); its runs were redone", stacklevel=1)
 
-    with ExitStack() as stack:
-        others = _start(scenarios, tasks, scratch, min(workers, len(tasks)) - 1, stack)
-        elsewhere: list[int] = []
-        for number in range(len(tasks)):
-            if others and not _claim(scratch, number, "parent"):
-                elsewhere.append(number)
-                continue
-            yield from collect()
-            yield run_here(number)
-        while elsewhere:
-            time.sleep(0.005)
-            yield from collect()
+    elsewhere: list[int] = []
+    for number in range(len(tasks)):
+        if others and not _claim(scratch, number, "parent"):
+            elsewhere.append(number)
+            continue
+        yield from collect()
+        yield run_here(number)
+    while elsewhere:
+        time.sleep(0.005)
+        yield from collect()
 
 
-def serve(folder: str, name: str, parent: str) -> None:
-    """A worker's life."""
-    threading.Thread(target=_exit_with, args=(int(parent),), daemon=True).start()
-    scratch, job = Path(folder), None
-    try:
-        for number, task in enumerate(pickle.loads((scratch / "tasks").read_bytes())):
-            if _claim(scratch, number, name):
-                if task.job != job:
-                    job = task.job
-                    scenario = pickle.loads((scratch / f"{job}.scenario").read_bytes())
-                write_block(run_block(scenario, task.runs), scratch / f"{number}.npz")
-    except Exception as error:
-        with suppress(OSError):
-            (scratch / f"{name}.error").write_text(repr(error), "utf-8")
+def _fork(
+    scenarios: Sequence[Scenario], tasks: Sequence[Task], scratch: Path, count: int
+) -> Iterator[Worker]:
+    for index in range(count):
+        yield Fork(partial(_work, scenarios.__getitem__, tasks, scratch, str(index), os.getpid()))
 
 
-def _start(
-    scenarios: Sequence[Scenario],
-    tasks: Sequence[Task],
-    scratch: Path,
-    count: int,
-    stack: ExitStack,
-) -> list[subprocess.Popen[bytes]]:
-    if count < 1:
-        return []
+def _spawn(
+    scenarios: Sequence[Scenario], tasks: Sequence[Task], scratch: Path, count: int
+) -> Iterator[Worker]:
     modules = users_modules()
     try:
         for job in {task.job for task in tasks}:
             (scratch / f"{job}.scenario").write_bytes(pack(scenarios[job], modules))
     except InputError as error:
         warnings.warn(f"running on one core, since {error}", stacklevel=1)
-        return []
+        return
     (scratch / "tasks").write_bytes(pickle.dumps(tasks))
     paths = os.pathsep.join(str(Path(entry).resolve()) for entry in sys.path)
     environment = dict.fromkeys(_THREADS, "1") | dict(os.environ) | {"PYTHONPATH": paths}
-    others = []
     for index in range(count):
         arguments = [str(scratch.resolve()), str(index), str(os.getpid())]
         command = [sys.executable, "-P", "-c", _WORKER, *arguments]
-        others.append(subprocess.Popen(command, stdin=subprocess.DEVNULL, env=environment))
-        stack.callback(others[-1].wait)
-        stack.callback(others[-1].kill)
-    return others
+        yield subprocess.Popen(command, stdin=subprocess.DEVNULL, env=environment)
+
+
+def serve(folder: str, name: str, parent: str) -> None:
+    """The life of a worker that is a new interpreter."""
+
+    def read(file: str) -> Any:
+        return pickle.loads(Path(folder, file).read_bytes())
+
+    scenario = lru_cache(maxsize=1)(lambda job: read(f"{job}.scenario"))
+    with suppress(FileNotFoundError):  # The study may be over by now.
+        _work(scenario, read("tasks"), Path(folder), name, int(parent))
+
+
+def _work(
+    scenario: Callable[[int], Scenario],
+    tasks: Sequence[Task],
+    scratch: Path,
+    name: str,
+    parent: int,
+) -> None:
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    try:
+        for number, task in enumerate(tasks):
+            if _claim(scratch, number, name):
+                write_block(run_block(scenario(task.job), task.runs), scratch / f"{number}.npz")
+    except Exception as error:
+        with suppress(OSError):
+            (scratch / f"{name}.error").write_text(repr(error), "utf-8")
 
 
 def _claim(scratch: Path, number: int, name: str) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +11,13 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from abm_bandits import __version__
 from abm_bandits.studies.displays import displays
+from abm_bandits.studies.forking import call_all
 from abm_bandits.viz import maps, style
 from abm_bandits.viz.wording import counted
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from abm_bandits.studies.results import Results
 
 
@@ -28,14 +33,19 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(version=__version__, **values)
 
 
-def report(results: Results) -> str:
-    about = results.about
+def report(results: Results, workers: int = 1) -> str:
+    about, figures = results.about, results.figures()
+    images = call_all([partial(_image, draw) for draw in figures.values()], workers)
     return render(
         "report.html",
         about=about,
         verdict=results.verdict().split("\n"),
         tables=displays(results),
-        figures={name: style.svg_uri(draw()) for name, draw in results.figures().items()},
+        figures=dict(zip(figures, images, strict=True)),
         sampled=about.units > maps.MOST_UNITS or about.links > maps.MOST_LINKS,
         counted=counted,
     )
+
+
+def _image(draw: Callable[[], Figure]) -> str:
+    return style.svg_uri(draw())

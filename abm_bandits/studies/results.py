@@ -188,8 +188,13 @@ class Results:
             files[f"{name}.tex"] = partial(_write_text, self.to_latex(name))
         return _write_all(Path(folder), files, replace)
 
-    def write(self, folder: str | PathLike[str], *, replace: bool = False) -> list[Path]:
-        """Write the tables and report.html. Files that exist are kept unless `replace` is set."""
+    def write(
+        self, folder: str | PathLike[str], *, replace: bool = False, workers: int = 1
+    ) -> list[Path]:
+        """Write the tables and report.html. Files that exist are kept unless `replace` is set.
+
+        Up to `workers` processes draw the figures.
+        """
         from abm_bandits.studies.report import report
 
         about = json.dumps(asdict(self.about), indent=2, ensure_ascii=False)
@@ -197,7 +202,7 @@ class Results:
             partial(_write_text, about),
             partial(write_csv, self.summary),
             *(partial(getattr(self, name).to_parquet, index=False) for name in TABLES),
-            lambda path: _write_text(report(self), path),
+            lambda path: _write_text(report(self, workers), path),
         ]
         return _write_all(Path(folder), dict(zip(FILES, writers, strict=True)), replace)
 

@@ -4,6 +4,8 @@ import errno
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.errors import InputError
 from abm_bandits.interrupts import safe_interrupts
 from abm_bandits.settings import Count, Settings
-from abm_bandits.studies import cluster, planning
+from abm_bandits.studies import cluster, forking, planning
 from abm_bandits.studies.grid import in_cell
 from abm_bandits.studies.manifest import Manifest
 from abm_bandits.studies.planning import Task
@@ -61,7 +63,7 @@ def run_study(
     with completed({"": study}, Manifest.of(study), out, means) as (store, [shelf]):
         results = tabulate(study, shelf.blocks())
         if out is not None:
-            store.publish(results.write)
+            store.publish(partial(results.write, workers=means.workers or planning.cores()))
     return results
 
 
@@ -81,12 +83,17 @@ def completed(
             client = stack.enter_context(cluster.connect(means.scheduler))
         store = stack.enter_context(open_store(out, manifest))
         shelves = [store.shelf(name) for name in cells]
-        _fill(store, shelves, jobs, client, means)
+        _fill(store, shelves, jobs, client, means, reported=out is not None)
         yield store, shelves
 
 
 def _fill(
-    store: Store, shelves: list[Shelf], jobs: list[planning.Job], client: Any, means: Means
+    store: Store,
+    shelves: list[Shelf],
+    jobs: list[planning.Job],
+    client: Any,
+    means: Means,
+    reported: bool,
 ) -> None:
     scenarios, title = [job.scenario for job in jobs], store.manifest.name
     missing = [Task(job, runs) for job, shelf in enumerate(shelves) for runs in shelf.missing()]
@@ -97,17 +104,21 @@ def _fill(
             f"{free / 1e9:,.2f} GB free; make room, or keep fewer days with study.curve_points"
         )
     if client is None:
-        workers = planning.count_workers(jobs, missing, means.workers)
+        fork = forking.can_fork() and all(map(forking.survives_fork, scenarios))
+        workers = planning.count_workers(jobs, missing, means.workers, fork)
         tasks = planning.split(jobs, missing, workers)
-        finished = run_locally(scenarios, tasks, store.scratch, workers)
+        running: Any = run_locally(scenarios, tasks, store.scratch, workers, fork)
     else:
         threads = cluster.count_threads(client)
         title += "" if threads else " (the cluster has no workers yet)"
         tasks = planning.split(jobs, missing, max(threads, 2))
-        finished = cluster.run_on_cluster(scenarios, tasks, store.scratch, client)
+        running = closing(cluster.run_on_cluster(scenarios, tasks, store.scratch, client))
     total = sum(shelf.runs for shelf in shelves)
     done = total - sum(len(task.runs) for task in tasks)
-    with progress_bar(title, done, total, means.progress) as advance, closing(finished):
+    # The bar has a thread, so it starts after the workers.
+    with running as finished, progress_bar(title, done, total, means.progress) as advance:
+        if reported:  # Matplotlib loads now, while the other workers have work.
+            import_module("abm_bandits.studies.report")
         for task, file in finished:
             shelves[task.job].add(task.runs, file)
             advance(len(task.runs))

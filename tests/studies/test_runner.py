@@ -26,15 +26,14 @@ PATIENT_PARENT = """
 import time
 from abm_bandits.studies import planning, pool
 
-def start_and_wait(scenarios, tasks, scratch, count, stack, start=pool._start):
-    others = start(scenarios, tasks, scratch, count, stack)
+def start_and_wait(scenarios, tasks, scratch, others, finish=pool._finish):
     while others and not (scratch / "0.npz").exists():
         assert others[0].poll() is None, "the worker failed"
         time.sleep(0.02)
     start_and_wait.workers = len(others)
-    return others
+    return finish(scenarios, tasks, scratch, others)
 
-planning.WORKER_SECONDS, pool._start = 1e-9, start_and_wait
+planning.SPAWN_SECONDS, pool._finish = 1e-9, start_and_wait
 """
 
 OWN_CLASSES = """
@@ -77,18 +76,17 @@ def assert_same(first, second):
 @pytest.fixture
 def workers(monkeypatch):
     """The workers that were started. The first task is always one's."""
-    started, start = [], pool._start
+    started, finish = [], pool._finish
 
-    def start_and_wait(scenarios, tasks, scratch, count, stack):
-        others = start(scenarios, tasks, scratch, count, stack)
+    def start_and_wait(scenarios, tasks, scratch, others):
         while others and not (scratch / "0.claim").exists():
             assert others[0].poll() is None
             time.sleep(0.02)
         started.extend(others)
-        return others
+        return finish(scenarios, tasks, scratch, others)
 
-    monkeypatch.setattr(planning, "WORKER_SECONDS", 1e-9)
-    monkeypatch.setattr(pool, "_start", start_and_wait)
+    monkeypatch.setattr(planning, "SPAWN_SECONDS", 1e-9)
+    monkeypatch.setattr(pool, "_finish", start_and_wait)
     return started
 
 
@@ -229,13 +227,14 @@ def test_the_optima_are_found_before_workers_start():
 
 
 def test_workers_are_as_many_as_have_work_and_memory(monkeypatch):
-    def count(runs, most, memory=1e9):
+    def count(runs, most, memory=1e9, fork=False):
         job = Job(load_scenario(**SMALL), 30, 0.1, 0.01, memory)
-        return planning.count_workers([job], [Task(0, range(runs))], most)
+        return planning.count_workers([job], [Task(0, range(runs))], most, fork)
 
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=16e9))
     assert (count(10, None), count(10, 8), count(10_000, 8), count(10_000, 1)) == (1, 1, 8, 1)
     assert count(10_000, 8, memory=4e9) == 3
+    assert (count(50, 8), count(50, 8, fork=True)) == (1, 3)
 
 
 @pytest.mark.parametrize("count", [1, 2, 7])

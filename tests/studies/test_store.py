@@ -26,7 +26,7 @@ RING = "from,to\n" + "".join(f"n{i},n{(i + 1) % 12}\n" for i in range(12))
 
 @pytest.fixture(autouse=True)
 def quick_report(monkeypatch):
-    monkeypatch.setattr(report, "report", lambda results: f"{results.about.runs} runs")
+    monkeypatch.setattr(report, "report", lambda results, workers: f"{results.about.runs} runs")
 
 
 @pytest.fixture
@@ -136,7 +136,7 @@ def test_ctrl_c_at_any_moment_is_a_keyboard_interrupt(monkeypatch):
 def test_a_disk_that_fills_during_the_report_keeps_the_old_tables(tmp_path, monkeypatch):
     first = run_study(out=tmp_path, **SMALL | {"runs": 3})
 
-    def full(results):
+    def full(results, workers):
         raise OSError(errno.ENOSPC, "No space")
 
     monkeypatch.setattr(report, "report", full)
@@ -170,7 +170,7 @@ import os, random, signal, sys, time
 from abm_bandits import run_study
 from abm_bandits.studies import report
 
-report.report = lambda results: ""
+report.report = lambda results, workers: ""
 keys = dict(settings={"network.size": 90}, days=12, learners="ts-cm,sd-iid", workers=1)
 run_study(runs=2, out="warm", **keys)
 run_study(runs=150, out="whole", **keys)
