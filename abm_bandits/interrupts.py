@@ -28,7 +28,10 @@ def safe_interrupts() -> Iterator[None]:
         if _in_helper(frame):
             threading.Timer(0.001, _thread.interrupt_main).start()
         else:
+            # This may have interrupted the very lines below, which would then restore nothing.
+            signal.signal(signal.SIGINT, previous)
             previous(number, frame)
+            signal.signal(signal.SIGINT, handle)
 
     signal.signal(signal.SIGINT, handle)
     try:

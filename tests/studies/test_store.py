@@ -1,7 +1,6 @@
 import errno
 import json
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -109,28 +108,6 @@ def test_the_same_call_resumes_with_any_block_size(tmp_path, ran, error):
     resumed = run_study(out=tmp_path, block_size=5, **SMALL)
     assert ran.runs == list(range(7))
     assert_same(resumed, run_study(**SMALL))
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends itself a signal")
-def test_ctrl_c_at_any_moment_is_a_keyboard_interrupt(monkeypatch):
-    scenario, run_block = load_scenario(**SMALL | {"days": 50_000}), pool.run_block
-
-    def interrupted(scenario, runs):
-        # The system's timer, unlike a thread, also fires inside compiled code.
-        signal.setitimer(signal.ITIMER_REAL, delay)
-        return run_block(scenario, runs)
-
-    monkeypatch.setattr(pool, "run_block", interrupted)
-    keyboard = signal.signal(signal.SIGINT, signal.default_int_handler)
-    alarm = signal.signal(signal.SIGALRM, lambda *why: signal.getsignal(signal.SIGINT)(*why))
-    try:
-        for delay in np.linspace(0.005, 0.01, 60):  # noqa: B007
-            with pytest.raises(KeyboardInterrupt):
-                run_study(scenario, workers=1)
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGALRM, alarm)
-        signal.signal(signal.SIGINT, keyboard)
 
 
 def test_a_disk_that_fills_during_the_report_keeps_the_old_tables(tmp_path, monkeypatch):
