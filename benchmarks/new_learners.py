@@ -1,7 +1,8 @@
 """Compare `pooled`, `network` and `demand` with the thesis's learners, as Markdown tables.
 
 Run `python benchmarks/new_learners.py [PART ...] [--networks FOLDER]`. The figures of
-docs/choosing-a-learner.md come from here. The defaults were tuned on seeds from 1000 up.
+docs/choosing-a-learner.md come from here. The defaults were tuned on seeds from 1000 up, and on
+the random worlds below 20 and from 1000 up.
 """
 
 import argparse
@@ -66,7 +67,8 @@ def heading(*names: str) -> None:
 
 
 def spread(row: pd.Series) -> str:
-    return f"{row['mean']:,.0f} ({row['p95']:,.0f})"
+    style = ",.0f" if abs(row["mean"]) >= 100 else ".3g"
+    return f"{row['mean']:{style}} ({row['p95']:{style}})"
 
 
 def shipped(runs: int) -> None:
@@ -76,12 +78,10 @@ def shipped(runs: int) -> None:
     for name in SHIPPED:
         scenario = load_scenario(name)
         aims = contenders(scenario) | ({"network": "c1"} if name == "hawker" else {})
-        # With 21 prices the scopes with one memory are slow, and far behind on `c1`.
-        rivals = ["ts-cm", "sd-cm"] if name == "hawker-fine" else THESIS
-        table = study(scenario, [*rivals, *aims], runs)
+        table = study(scenario, [*THESIS, *aims], runs)
         for learner, benchmark in aims.items():
             rows = table.loc[benchmark]
-            best = rows.loc[rivals, "mean"].idxmin()
+            best = rows.loc[THESIS, "mean"].idxmin()
             new, old = rows.loc[learner], rows.loc[best]
             rival, ratio = f"`{best}` {spread(old)}", f"{new['mean'] / old['mean']:.3f}"
             ends = f"{new['on_best']:.0%} / {old['on_best']:.0%}"
@@ -91,28 +91,31 @@ def shipped(runs: int) -> None:
 
 def against_thesis(worlds: Iterable[tuple[str, Scenario]], runs: int) -> pd.DataFrame:
     """Each new learner's mean regret over that of the best thesis learner, and of `ts-cm`."""
-    heading("World", "Learner", "Best thesis learner", "Over the best", "Over ts-cm")
+    heading("World", "Optimum", "Learner", "Regret", "Best thesis learner", "Ratio", "Over ts-cm")
     ratios = []
     for name, scenario in worlds:
-        aims = contenders(scenario)
-        means = study(scenario, [*THESIS, *aims], runs)["mean"]
+        aims, optima = contenders(scenario), scenario.model().optima
+        table = study(scenario, [*THESIS, *aims], runs)
         for learner, benchmark in aims.items():
-            own = means[benchmark]
-            best, by_cluster = own[learner] / own[THESIS].min(), own[learner] / own["ts-cm"]
-            ratios.append((scenario.world().kind, learner, best, by_cluster))
-            show(name, learner, own[THESIS].idxmin(), f"{best:.3f}", f"{by_cluster:.3f}")
-    return pd.DataFrame(ratios, columns=["kind", "learner", "best", "ts-cm"])
+            rows = table.loc[benchmark]
+            rival = rows.loc[THESIS, "mean"].idxmin()
+            best, by_cluster = (rows["mean"][learner] / rows["mean"][n] for n in (rival, "ts-cm"))
+            optimum = "mixed" if len(set(optima[benchmark].arms)) > 1 else "one arm"
+            ratios.append((scenario.world().kind, learner, optimum, best, by_cluster))
+            regrets = spread(rows.loc[learner]), f"`{rival}` {spread(rows.loc[rival])}"
+            show(name, optimum, learner, *regrets, f"{best:.3f}", f"{by_cluster:.3f}")
+    return pd.DataFrame(ratios, columns=["kind", "learner", "optimum", "best", "ts-cm"])
 
 
 def random_worlds(runs: int) -> None:
     makers = {"policing": random_policing, "hawker": random_hawker}
-    worlds = ((f"{kind} {i}", make(i)) for kind, make in makers.items() for i in range(20))
+    worlds = ((f"{kind} {i}", make(i)) for kind, make in makers.items() for i in range(20, 40))
     ratios = against_thesis(worlds, runs)
-    heading("Worlds", "Learner", "Over", "Lowest", "Median", "Highest", "Wins")
-    for (kind, learner), group in ratios.groupby(["kind", "learner"], sort=False):
+    heading("Worlds", "Learner", "Optimum", "Over", "Lowest", "Median", "Highest", "Wins")
+    for key, group in ratios.groupby(["kind", "learner", "optimum"]):
         for rival in ("best", "ts-cm"):
             ends = [f"{ratio:.3f}" for ratio in group[rival].quantile([0, 0.5, 1])]
-            show(kind, learner, rival, *ends, f"{(group[rival] < 1).sum()} of {len(group)}")
+            show(*key, rival, *ends, f"{(group[rival] < 1).sum()} of {len(group)}")
 
 
 def real(runs: int, folder: Path) -> None:
@@ -167,22 +170,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--networks", type=Path, help="the folder with the real networks")
-    parser.add_argument("--runs", type=int, help="in place of each part's own number")
+    parser.add_argument("--runs", type=int, default=1000, help="1,000 take about three core-hours")
     given = parser.parse_args()
     parts = {
-        "shipped": lambda: shipped(given.runs or 1000),
-        "random": lambda: random_worlds(given.runs or 20),
-        "real": lambda: real(given.runs or 10, given.networks),
-        "wrong": lambda: wrong(given.runs or 100),
-        "classic": lambda: classic(given.runs or 1000),
-        "cost": lambda: cost(given.runs or 100),
+        "shipped": shipped,
+        "random": random_worlds,
+        "real": lambda runs: real(runs, given.networks),
+        "wrong": wrong,
+        "classic": classic,
+        "cost": lambda runs: cost(min(runs, 100)),
     }
     if set(given.parts) - set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
     if "real" in given.parts and not given.networks:
         parser.error("the part 'real' needs --networks FOLDER")
     for part in given.parts or [part for part in PARTS if part != "real" or given.networks]:
-        parts[part]()
+        parts[part](given.runs)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ from abm_bandits.learners.network import NetworkLearner
 
 def random_policing(seed: int) -> Scenario:
     """Random sizes, effects, noise and reward scale. Odd seeds set spillover against the direct
-    effect, and a third of the worlds give each unit a baseline of its own."""
+    effect, and a third of the worlds give each unit a baseline of its own. In block networks a
+    unit has up to two links, on average, into other clusters."""
     rng = np.random.default_rng([seed, 1])
     arms, size = int(rng.integers(2, 7)), int(rng.integers(100, 600))
     clusters, scale = int(size / rng.uniform(5, 25)), 10 ** rng.uniform(-3, 3)
@@ -26,7 +27,8 @@ def random_policing(seed: int) -> Scenario:
     if rng.random() < 0.5:
         network |= {"kind": "geometric", "radius": rng.uniform(0.9, 1.6)}
     else:
-        network |= {"kind": "blocks", "within": rng.uniform(0, 0.6, 5) ** 2}
+        within, between = rng.uniform(0, 0.6, 5) ** 2, 2 * rng.random() ** 2 / size
+        network |= {"kind": "blocks", "within": within, "between": between}
     offset = scale * rng.choice([0, 1000])
     own_baselines = {"distribution": "normal", "mean": offset, "sd": scale}
     world = {

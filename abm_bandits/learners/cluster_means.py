@@ -2,52 +2,74 @@
 
 import numpy as np
 
-from abm_bandits.arrays import Array, Floats, Ints, compiled, inlined
+from abm_bandits.arrays import Array, Floats, Ints, compiled
 
 COUNT, MEAN, DAYS, SCATTER = range(4)
 """The fields of a cell, which holds a cluster's outcomes at an arm. SCATTER is between days."""
+GIVEN = 2
+"""One day's cell has COUNT, MEAN, and the units given the arm, with an outcome or without."""
 FEWEST_SPARE = 3
 """Real outcomes beyond one for each arm that are needed before the noise can be judged."""
 
 
 @compiled
-def record(
-    cells: Floats, within: Floats, cluster_start: Ints, arms: Ints, outcomes: Array
+def sum_day(
+    within: Floats, cluster_start: Ints, arms: Ints, outcomes: Array, today: Floats
 ) -> Floats:
-    """Add a day to the cells, skipping NaN. Returns how many outcomes each run gained."""
-    runs, clusters, arm_count = cells.shape[:3]
-    # For each arm: the count, the first outcome, and the sum and squares of distances from it.
-    added, today = np.zeros(runs), np.zeros((arm_count, 4))
+    """Fill `today`, which starts as zeros, skipping NaN. Returns each run's count of outcomes."""
+    runs, clusters, arm_count = today.shape[:3]
+    # For each arm: the first outcome, and the sum and squares of distances from it.
+    added, sums = np.zeros(runs), np.zeros((arm_count, 3))
     for run in range(runs):
         for c in range(clusters):
             first, last = cluster_start[run * clusters + c], cluster_start[run * clusters + c + 1]
             for p in range(np.uint64(first), np.uint64(last)):
                 k, outcome = np.uint16(arms[p]), 1.0 * outcomes[p]
+                today[run, c, k, GIVEN] += 1
                 if not np.isnan(outcome):
-                    if today[k, 0] == 0:
-                        today[k, 1] = outcome
-                    today[k, 0] += 1
-                    today[k, 2] += outcome - today[k, 1]
-                    today[k, 3] += (outcome - today[k, 1]) ** 2
+                    if today[run, c, k, COUNT] == 0:
+                        sums[k, 0], sums[k, 1], sums[k, 2] = outcome, 0.0, 0.0
+                    today[run, c, k, COUNT] += 1
+                    sums[k, 1] += outcome - sums[k, 0]
+                    sums[k, 2] += (outcome - sums[k, 0]) ** 2
             for a in range(arm_count):
-                count, origin, total, squares = today[a, 0], today[a, 1], today[a, 2], today[a, 3]
+                count = today[run, c, a, COUNT]
                 if count > 0:
-                    within[run, 0] += squares - total**2 / count
+                    within[run, 0] += sums[a, 2] - sums[a, 1] ** 2 / count
                     within[run, 1] += count - 1
                     added[run] += count
-                    _merge(cells, run, c, a, count, origin + total / count)
-                    today[a, 0] = today[a, 2] = today[a, 3] = 0.0
+                    today[run, c, a, MEAN] = sums[a, 0] + sums[a, 1] / count
     return added
 
 
-@inlined
-def _merge(cells: Floats, run: int, c: int, k: int, count: float, mean: float) -> None:
-    before, gap = cells[run, c, k, COUNT], mean - cells[run, c, k, MEAN]
-    share = count / (before + count)
-    cells[run, c, k, COUNT] += count
-    cells[run, c, k, MEAN] += share * gap
-    cells[run, c, k, DAYS] += 1
-    cells[run, c, k, SCATTER] += before * share * gap**2
+@compiled
+def merge(cells: Floats, today: Floats) -> None:
+    """Add a day to the cells. Both have a row for each run, cluster and arm."""
+    for i in range(len(cells)):
+        count = today[i, COUNT]
+        if count > 0:
+            before, gap = cells[i, COUNT], today[i, MEAN] - cells[i, MEAN]
+            share = count / (before + count)
+            cells[i, COUNT] += count
+            cells[i, MEAN] += share * gap
+            cells[i, DAYS] += 1
+            cells[i, SCATTER] += before * share * gap**2
+
+
+@compiled
+def write_sizes(cells: Floats, sizes: Floats) -> None:
+    """Each of a run's clusters' outcomes a day, over the mean of those seen, or 1 if unseen."""
+    total = seen = 0.0
+    for c in range(len(cells)):
+        count = days = 0.0
+        for k in range(cells.shape[1]):
+            count += cells[c, k, COUNT]
+            days += cells[c, k, DAYS]
+        sizes[c] = count / max(days, 1.0)
+        total += sizes[c]
+        seen += days > 0
+    for c in range(len(cells)):
+        sizes[c] = sizes[c] * seen / total if sizes[c] > 0 else 1.0
 
 
 @compiled

@@ -15,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 
 from abm_bandits.arrays import Floats, compiled, inlined
-from abm_bandits.learners.cluster_means import MEAN
 from abm_bandits.learners.drawing import log_step
 
 CENTRE, LOADING, CENTRE_VARIANCE, COVARIANCE, LOADING_VARIANCE, LOG_QUIRK = range(6)
@@ -31,10 +30,12 @@ class Priors(NamedTuple):
     loading_sd: float = 2.0
     position_share: float = 0.7
     """The positions' expected variance, as a share of that between arms."""
+    sampled_share: float = 0.8
+    """The part of it that falls with a cluster's size, as that of a mean over its units would."""
     position_log_sd: float = 1.5
-    quirk_share: float = 0.005
+    quirk_share: float = 0.003
     """The quirks' expected variance, as a share of that between arms and positions."""
-    quirk_share_alone: float = 0.5
+    quirk_share_alone: float = 0.35
     """Divided by the number of clusters and added, since few clusters fit any pattern."""
     quirk_log_sd: float = 1.8
     arm_log_sd: float = 0.35
@@ -43,8 +44,9 @@ class Priors(NamedTuple):
 
 @compiled
 def fit(
-    cells: Floats,
+    means: Floats,
     error: Floats,
+    scatters: Floats,
     arms: Floats,
     positions: Floats,
     log_spread: Floats,
@@ -53,38 +55,40 @@ def fit(
 ) -> None:
     """Improve `arms`, `positions` (mean and variance) and `log_spread`, the positions' variance.
 
-    `error` is the sampling variance of each cell's mean. Every arm must have an outcome.
+    `error` is the sampling variance of each cell's mean, and `scatters` multiplies the variance of
+    each cluster's position. Every arm must have an outcome.
     """
     weight = 1 / error
-    quirk_share = priors.quirk_share + priors.quirk_share_alone / len(cells)
+    quirk_share = priors.quirk_share + priors.quirk_share_alone / len(means)
     if np.isnan(log_spread[0]):
-        _fit_arms(cells, weight, arms, positions, priors)
+        _fit_arms(means, weight, arms, positions, priors)
         log_spread[0] = math.log(priors.position_share * _between_arms(arms))
         arms[:, LOG_QUIRK] = math.log(quirk_share * _between_arms(arms))
     for _ in range(sweeps):
         for k in range(len(arms)):
             quirk = math.exp(arms[k, LOG_QUIRK])
-            for c in range(len(cells)):
+            for c in range(len(means)):
                 weight[c, k] = 1 / (quirk + error[c, k])
-        _fit_arms(cells, weight, arms, positions, priors)
+        _fit_arms(means, weight, arms, positions, priors)
         between = _between_arms(arms)
-        score, information = _fit_positions(cells, weight, arms, positions, math.exp(log_spread[0]))
+        spread = math.exp(log_spread[0])
+        score, information = _fit_positions(means, weight, arms, positions, spread, scatters)
         centre = math.log(priors.position_share * between)
         log_spread[0] = log_step(log_spread[0], score, information, centre, priors.position_log_sd)
         centre = math.log(quirk_share * (between + math.exp(log_spread[0])))
-        _fit_quirks(cells, weight, arms, positions, centre, priors)
+        _fit_quirks(means, weight, arms, positions, centre, priors)
 
 
 @compiled
-def summarise(cells: Floats, error: Floats, arms: Floats, positions: Floats, out: Floats) -> None:
+def summarise(means: Floats, error: Floats, arms: Floats, positions: Floats, out: Floats) -> None:
     """Write each cell's posterior, but for NOISE."""
     for k in range(len(arms)):
         quirk = math.exp(arms[k, LOG_QUIRK])
-        for c in range(len(cells)):
+        for c in range(len(means)):
             own = quirk / (quirk + error[c, k])
             fitted = arms[k, CENTRE] + arms[k, LOADING] * positions[c, 0]
             doubt = _line_variance(arms, k, positions[c, 0], positions[c, 1])
-            out[c, k, EXPECTED] = fitted + own * (cells[c, k, MEAN] - fitted)
+            out[c, k, EXPECTED] = fitted + own * (means[c, k] - fitted)
             out[c, k, SHARED_SD] = (1 - own) * arms[k, LOADING] * math.sqrt(positions[c, 1])
             out[c, k, OWN_SD] = math.sqrt((1 - own) * ((1 - own) * doubt + quirk))
             out[c, k, ARM_SD] = (1 - own) * math.sqrt(doubt)
@@ -108,20 +112,20 @@ def _between_arms(arms: Floats) -> float:
 
 @compiled
 def _fit_arms(
-    cells: Floats, weight: Floats, arms: Floats, positions: Floats, priors: Priors
+    means: Floats, weight: Floats, arms: Floats, positions: Floats, priors: Priors
 ) -> None:
     """For each arm, a weighted regression of its cells on the positions."""
     for k in range(len(arms)):
         mass = x = y = 0.0
-        for c in range(len(cells)):
+        for c in range(len(means)):
             mass += weight[c, k]
             x += weight[c, k] * positions[c, 0]
-            y += weight[c, k] * cells[c, k, MEAN]
+            y += weight[c, k] * means[c, k]
         x, y = x / mass, y / mass
         xx = xy = 1 / priors.loading_sd**2
-        for c in range(len(cells)):
+        for c in range(len(means)):
             xx += weight[c, k] * ((positions[c, 0] - x) ** 2 + positions[c, 1])
-            xy += weight[c, k] * (positions[c, 0] - x) * (cells[c, k, MEAN] - y)
+            xy += weight[c, k] * (positions[c, 0] - x) * (means[c, k] - y)
         arms[k, LOADING], arms[k, CENTRE] = xy / xx, y - x * xy / xx
         arms[k, CENTRE_VARIANCE] = 1 / mass + x * x / xx
         arms[k, COVARIANCE], arms[k, LOADING_VARIANCE] = -x / xx, 1 / xx
@@ -129,27 +133,28 @@ def _fit_arms(
 
 @compiled
 def _fit_positions(
-    cells: Floats, weight: Floats, arms: Floats, positions: Floats, spread: float
+    means: Floats, weight: Floats, arms: Floats, positions: Floats, spread: float, scatters: Floats
 ) -> tuple[float, float]:
     """Returns the score and information of the logarithm of `spread`."""
     score = information = shift = seen = 0.0
-    for c in range(len(cells)):
+    for c in range(len(means)):
         precision = pull = 0.0
         for k in range(len(arms)):
-            loading, gap = arms[k, LOADING], cells[c, k, MEAN] - arms[k, CENTRE]
+            loading, gap = arms[k, LOADING], means[c, k] - arms[k, CENTRE]
             precision += weight[c, k] * (loading**2 + arms[k, LOADING_VARIANCE])
             pull += weight[c, k] * (loading * gap - arms[k, COVARIANCE])
-        variance = spread / (1 + spread * precision)
+        prior = spread * scatters[c]
+        variance = prior / (1 + prior * precision)
         positions[c, 0], positions[c, 1] = pull * variance, variance
         known = precision * variance
-        score += (positions[c, 0] ** 2 / spread - known) / 2
+        score += (positions[c, 0] ** 2 / prior - known) / 2
         information += known**2 / 2
-        shift += positions[c, 0]
-        seen += precision > 0
+        shift += positions[c, 0] / scatters[c]
+        seen += (precision > 0) / scatters[c]
     # Moving all positions against the arms' means changes no fit, so the sweeps alone would crawl.
     shift /= seen
-    for c in range(len(cells)):
-        if positions[c, 1] < spread:
+    for c in range(len(means)):
+        if positions[c, 1] < spread * scatters[c]:
             positions[c, 0] -= shift
     for k in range(len(arms)):
         arms[k, CENTRE] += shift * arms[k, LOADING]
@@ -158,16 +163,16 @@ def _fit_positions(
 
 @compiled
 def _fit_quirks(
-    cells: Floats, weight: Floats, arms: Floats, positions: Floats, centre: float, priors: Priors
+    means: Floats, weight: Floats, arms: Floats, positions: Floats, centre: float, priors: Priors
 ) -> None:
     trust = (priors.arm_log_sd / priors.quirk_log_sd) ** 2
     common = (arms[:, LOG_QUIRK].sum() + trust * centre) / (len(arms) + trust)
     for k in range(len(arms)):
         quirk, loading = math.exp(arms[k, LOG_QUIRK]), arms[k, LOADING]
         score = information = 0.0
-        for c in range(len(cells)):
+        for c in range(len(means)):
             position, variance, w = positions[c, 0], positions[c, 1], weight[c, k]
-            residual = cells[c, k, MEAN] - arms[k, CENTRE] - loading * position
+            residual = means[c, k] - arms[k, CENTRE] - loading * position
             doubt = _line_variance(arms, k, position, variance) + loading**2 * variance
             # The part of a cell that the fit has used up says nothing of its quirk.
             known = quirk * w * max(1 - w * doubt, 0.0)

@@ -1,17 +1,20 @@
 """An arm for each cluster, under a prior that is learned from all of them."""
 
-from typing import Any
-
 import numpy as np
-from numpy.random import Generator
 
-from abm_bandits.arrays import ARM, Array, Floats, Ints, compiled, inlined
+from abm_bandits.arrays import Array, Floats, Ints, compiled
 from abm_bandits.learners.base import Beliefs
 from abm_bandits.learners.batch import Batch
-from abm_bandits.learners.cluster_means import COUNT, MEAN, estimate_noise, record
-from abm_bandits.learners.drawing import INTERVAL, DrawingLearner, optimism, sweeps_for
+from abm_bandits.learners.cluster_means import (
+    COUNT,
+    MEAN,
+    estimate_noise,
+    merge,
+    sum_day,
+    write_sizes,
+)
+from abm_bandits.learners.drawing import INTERVAL, DrawingLearner, sweeps_for
 from abm_bandits.learners.hierarchy import (
-    ARM_SD,
     EXPECTED,
     NOISE,
     OWN_SD,
@@ -20,16 +23,13 @@ from abm_bandits.learners.hierarchy import (
     fit,
     summarise,
 )
+from abm_bandits.learners.leakage import Leakage, fit_leak, is_due, record_exposure, unexposed_means
+from abm_bandits.learners.scouting import choose_arms
 from abm_bandits.limits import require_memory
-from abm_bandits.streams import Streams, below
+from abm_bandits.streams import Streams
 
-WIDTH = 0.2
-"""The spread of a draw, as a share of the posterior's. The bonus does most of the exploring."""
-PATIENCE = 0.01
-"""What an outcome to come is worth to `optimism`."""
-OWN_BONUS, SCOUT_BONUS = 0.7, 0.9
-SCOUTS = 2.0
-"""How many clusters a day, on average, test an arm for the sake of all the others."""
+SWEEPS = 30
+"""The rounds of a fit from nothing."""
 
 
 class Pooled(DrawingLearner):
@@ -49,10 +49,11 @@ class Pooled(DrawingLearner):
 
     def start(self) -> None:
         runs, clusters, arms = self.runs, self.problem.clusters, self.problem.arms
-        require_memory(100.0 * runs * clusters * arms, f"{clusters:,} clusters with {arms:,} arms")
+        require_memory(220.0 * runs * clusters * arms, f"{clusters:,} clusters with {arms:,} arms")
         self.cells = np.zeros((runs, clusters, arms, 4))
         self.within = np.zeros((runs, 2))
         """The scatter within a cell's day, and its degrees of freedom."""
+        self.leakage = Leakage.start(runs, clusters, arms)
         self.arms = np.zeros((runs, arms, 6))
         self.positions = np.zeros((runs, clusters, 2))
         self.log_spread = np.full((runs, 1), np.nan)
@@ -65,20 +66,28 @@ class Pooled(DrawingLearner):
     def draw_for(self, sizes: Ints, day: int, streams: Streams) -> Ints:
         """An arm for each run and cluster whose entry in `sizes` is above 0."""
         exploring = self.days_left(day), self.options.exploration, streams.typed
-        return _draw(self.cells, self.posterior, self.problem.values, sizes, *exploring)
+        model = self.cells, self.posterior, self.leakage.doubt
+        return choose_arms(*model, self.problem.values, sizes, *exploring)
 
     def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
-        added = record(self.cells, self.within, batch.layout.cluster_start, arms, outcomes)
-        model = self.arms, self.positions, self.log_spread
+        today = np.zeros((*self.cells.shape[:3], 3))
+        added = sum_day(self.within, batch.layout.cluster_start, arms, outcomes, today)
+        record_exposure(self.leakage, self.cells, today)
+        merge(self.cells.reshape(-1, 4), today.reshape(-1, 3))
+        model = self.leakage, self.arms, self.positions, self.log_spread
         binary = self.problem.outcome == "bernoulli"
         _refit(self.cells, self.within, *model, self.posterior, added, binary, self.priors)
 
     def beliefs(self) -> Beliefs:
+        """For each cluster and arm, the mean reward of a unit if everyone had that arm."""
         cells = self.cells.reshape(-1, *self.cells.shape[2:])
         posterior = self.posterior.reshape(-1, *self.posterior.shape[2:])
         so_far = np.where(cells[..., COUNT] > 0, cells[..., MEAN], np.nan)
         mean = np.where(np.isnan(posterior[..., EXPECTED]), so_far, posterior[..., EXPECTED])
-        reach = INTERVAL * np.hypot(posterior[..., SHARED_SD], posterior[..., OWN_SD])
+        leak = np.repeat((self.leakage.doubt**2).sum(axis=2), self.problem.clusters, axis=0)
+        reach = INTERVAL * np.sqrt(
+            posterior[..., SHARED_SD] ** 2 + posterior[..., OWN_SD] ** 2 + leak
+        )
         bands = np.array([mean - reach, mean, mean + reach])
         if self.problem.outcome != "gaussian":
             bands = bands.clip(0, 1 if self.problem.outcome == "bernoulli" else None)
@@ -88,71 +97,10 @@ class Pooled(DrawingLearner):
 
 
 @compiled
-def _draw(
-    cells: Floats,
-    posterior: Floats,
-    values: Floats,
-    sizes: Ints,
-    days_left: float,
-    exploration: float,
-    generators: Any,
-) -> Ints:
-    choices = np.empty(np.count_nonzero(sizes), ARM)
-    done = 0
-    for run in range(len(sizes)):
-        rng, belief = generators[run], posterior[run]
-        present = np.flatnonzero(sizes[run])
-        own = choices[done : done + len(present)]
-        done += len(present)
-        if np.isnan(belief[0, 0, EXPECTED]) and len(present):
-            _deal(cells[run, :, :, COUNT].sum(axis=0), sizes[run][present], rng, own)
-            continue
-        everyone = sizes[run].sum() * days_left
-        for i, c in enumerate(present):
-            scouting = everyone if rng.random() * len(present) < SCOUTS else 0.0
-            own[i] = _pick(belief[c], values, sizes[run, c] * days_left, scouting, exploration, rng)
-    return choices
-
-
-@inlined
-def _pick(
-    belief: Floats, values: Floats, own: float, scouting: float, exploration: float, rng: Generator
-) -> int:
-    """One cluster's arm. `own` counts its outcomes to come, and `scouting` everyone's or none."""
-    shared, arm, best = rng.standard_normal(), 0, -np.inf
-    for k in range(len(values)):
-        worth = PATIENCE / belief[k, NOISE]
-        variance = belief[k, SHARED_SD] ** 2 + belief[k, OWN_SD] ** 2
-        bonus = OWN_BONUS * optimism(worth * own * variance) * np.sqrt(variance)
-        if scouting > 0:
-            sd = belief[k, ARM_SD]
-            bonus = max(bonus, SCOUT_BONUS * optimism(worth * scouting * sd**2) * sd)
-        luck = WIDTH * (belief[k, SHARED_SD] * shared + belief[k, OWN_SD] * rng.standard_normal())
-        reward = values[k] * (belief[k, EXPECTED] + exploration * luck)
-        reward += abs(values[k]) * exploration * bonus
-        if reward > best:
-            arm, best = k, reward
-    return arm
-
-
-@compiled
-def _deal(load: Floats, sizes: Ints, rng: Generator, choices: Ints) -> None:
-    """Give each cluster, in random order, the arm that has had the fewest units."""
-    order = np.arange(len(sizes))
-    for i in range(len(order)):
-        other = i + below(rng, len(order) - i)
-        order[i], order[other] = order[other], order[i]
-    for k in range(len(load)):
-        load[k] += rng.random()
-    for c in order:
-        choices[c] = load.argmin()
-        load[choices[c]] += sizes[c]
-
-
-@compiled
 def _refit(
     cells: Floats,
     within: Floats,
+    leakage: Leakage,
     arms: Floats,
     positions: Floats,
     log_spread: Floats,
@@ -161,17 +109,26 @@ def _refit(
     binary: bool,
     priors: Priors,
 ) -> None:
-    error = np.empty(cells.shape[1:3])
-    for run in np.flatnonzero(added):
+    error, means = np.empty(cells.shape[1:3]), np.empty(cells.shape[1:3])
+    scatters = np.empty(len(means))
+    for run in range(len(cells)):
         own, belief = cells[run], posterior[run]
-        if not estimate_noise(own, within[run], binary, error):
+        if added[run] == 0 or not estimate_noise(own, within[run], binary, error):
             continue
+        write_sizes(own, scatters)
         seen = 0.0
         for c in range(len(own)):
+            scatters[c] = 1 - priors.sampled_share + priors.sampled_share / scatters[c]
             for k in range(own.shape[1]):
                 belief[c, k, NOISE] = error[c, k]
                 error[c, k] /= own[c, k, COUNT]
                 seen += own[c, k, COUNT]
-        sweeps = sweeps_for(added[run], added[run] if np.isnan(log_spread[run, 0]) else seen, 30)
-        fit(own, error, arms[run], positions[run], log_spread[run], priors, sweeps)
-        summarise(own, error, arms[run], positions[run], belief)
+        model = arms[run], positions[run], log_spread[run], priors
+        if np.isnan(log_spread[run, 0]):
+            unexposed_means(leakage, run, own, means)
+            fit(means, error, scatters, *model, SWEEPS)
+        if is_due(leakage, run):
+            fit_leak(leakage, run, own, belief, arms[run], np.exp(log_spread[run, 0]) * scatters)
+        unexposed_means(leakage, run, own, means)
+        fit(means, error, scatters, *model, sweeps_for(added[run], seen, SWEEPS))
+        summarise(means, error, arms[run], positions[run], belief)

@@ -18,7 +18,9 @@ from abm_bandits.errors import InputError
 from abm_bandits.learners.bandit import Bandit
 from abm_bandits.learners.batch import Batch, Decisions, Layout
 from abm_bandits.learners.custom import Day
+from abm_bandits.learners.leakage import Leakage
 from abm_bandits.learners.names import learner_names
+from abm_bandits.learners.pooled import Pooled
 from abm_bandits.learners.problem import Problem
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.learners.state import Packer, Unpacker, code_name
@@ -27,7 +29,8 @@ from abm_bandits.networks.links import Links
 from abm_bandits.networks.network import Network
 from abm_bandits.streams import Streams
 
-FORMAT = 1
+FORMAT = 2
+"""In format 1, `pooled` had no `leakage`."""
 _INDEX = "learner.json"
 _COMMON = (Problem, Network, Links, Batch, Layout, Decisions, Day, Held)
 _DAMAGE = (
@@ -120,7 +123,12 @@ def _restore(archive: zipfile.ZipFile, cls: type | None, helpers: tuple[Any, ...
     fresh.pack(spec.build(problem, Streams([np.random.default_rng(0)])), spec.label)
     unpacker.code |= fresh.code
     unpacker.fields = fresh.fields
+    if index["format"] == 1:
+        unpacker.fields.get(code_name(Pooled), set()).discard("leakage")
     bandit = Bandit(spec, unpacker.unpack(index["state"]))
+    if index["format"] == 1:
+        for pooled in unpacker.made(Pooled):
+            pooled.leakage = Leakage.start(*pooled.cells.shape[:3])
     bandit.day = int(index["day"])
     return bandit
 

@@ -156,6 +156,10 @@ class Unpacker:
         made = self._made[node["id"]] = self._build(node, node["kind"])
         return made
 
+    def made(self, cls: type) -> list[Any]:
+        """The objects of a class that have been unpacked."""
+        return [each for each in self._made.values() if isinstance(each, cls)]
+
     def _build(self, node: dict[str, Any], kind: str) -> Any:
         unpack = self.unpack
         if kind == "object":

@@ -47,18 +47,18 @@ def test_one_cluster_believes_its_sample_means():
 
 def test_means_match_gaussian_conditioning_when_loadings_are_known():
     rng = np.random.default_rng(1)
-    cells, error = np.zeros((30, 3, 4)), rng.uniform(0.1, 2, (30, 3))
-    cells[..., MEAN] = rng.normal(size=(30, 1)) + rng.normal(size=(30, 3)) + [0, 1, 2]
+    error, scatters = rng.uniform(0.1, 2, (30, 3)), rng.uniform(0.3, 3, 30)
+    means = rng.normal(size=(30, 1)) + rng.normal(size=(30, 3)) + [0, 1, 2]
     arms, positions, log_spread = np.zeros((3, 6)), np.zeros((30, 2)), np.full(1, np.nan)
-    hierarchy.fit(cells, error, arms, positions, log_spread, hierarchy.Priors(1e-6), 2000)
+    priors = hierarchy.Priors(1e-6)
+    hierarchy.fit(means, error, scatters, arms, positions, log_spread, priors, 2000)
     posterior = np.zeros((30, 3, 5))
-    hierarchy.summarise(cells, error, arms, positions, posterior)
+    hierarchy.summarise(means, error, arms, positions, posterior)
 
-    prior = np.exp(log_spread[0]) + np.diag(np.exp(arms[:, LOG_QUIRK]))
+    prior = np.exp(log_spread[0]) * scatters[:, None, None] + np.diag(np.exp(arms[:, LOG_QUIRK]))
     precisions = np.linalg.inv(prior + error[:, :, None] * np.eye(3))
-    means = cells[..., MEAN]
     centre = np.linalg.solve(precisions.sum(0), np.einsum("cij,cj->i", precisions, means))
-    expected = centre + np.einsum("ij,cjk,ck->ci", prior, precisions, means - centre)
+    expected = centre + np.einsum("cij,cjk,ck->ci", prior, precisions, means - centre)
     assert arms[:, CENTRE] == pytest.approx(centre, abs=1e-6)
     assert posterior[..., hierarchy.EXPECTED] == pytest.approx(expected, abs=1e-6)
 
@@ -98,6 +98,21 @@ def test_chooses_by_margin():
     learner.update([0] * 2000, [0] * 1000 + [1] * 1000, [1] * 900 + [0] * 800 + [1] * 300)
     assert learner.beliefs().mean[0] == pytest.approx([1.8, 3.6], abs=0.01)
     assert learner.choose_one() == 1
+
+
+def test_a_settled_cluster_tries_the_prices_beside_its_own():
+    """Two clusters stop buying at 12. The third, which buys at any price, must find that out."""
+    prices, clusters = [13, 10, 12, 11], np.arange(300) // 100
+    learner = make_learner("pooled", prices=prices, clusters=3, days=60, rng=0)
+    for arm in (0, 2):
+        learner.update(clusters[:200], [arm] * 200, [0] * 200)
+    for arm in (1, *[3] * 10):
+        learner.update(clusters, [arm] * 300, [1] * 300)
+    assert learner.probabilities([2])[0, 2] == 1
+    for _ in range(30):
+        arms = learner.choose(clusters)
+        learner.update(clusters, arms, (np.take(prices, arms) < 12) | (clusters == 2))
+    assert arms[::100].tolist() == [3, 3, 0]
 
 
 @pytest.mark.parametrize("outcomes", [[5.0, 5.0], [0.0, 0.0], [1.0, 2.0]])

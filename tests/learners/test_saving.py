@@ -198,8 +198,8 @@ def rewritten(path, **changes):
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     build("ts-cm").save(tmp_path / "saved")
-    with pytest.raises(InputError, match=r"format 2.*upgrade"):
-        load_learner(rewritten(tmp_path / "saved", format=2))
+    with pytest.raises(InputError, match=r"format 3.*upgrade"):
+        load_learner(rewritten(tmp_path / "saved", format=3))
 
 
 def test_a_module_that_the_file_names_is_not_imported(tmp_path, monkeypatch):
