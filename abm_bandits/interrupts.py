@@ -7,37 +7,50 @@ and with it a notebook's kernel.
 
 import _signal as signal  # The public module's wrappers would cost a tenth of a model's day.
 import _thread
-import threading
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import wraps
+from threading import Timer, main_thread
 from types import FrameType
+from typing import ParamSpec, TypeVar
 
 _HELPERS = ("numba.", "ctypes", "namedtuple_")
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
-@contextmanager
-def safe_interrupts() -> Iterator[None]:
+class safe_interrupts:  # A class, since contextlib would cost as much as a small batch of choices.
     """Put off an interrupt that lands in such a helper, a millisecond at a time."""
-    previous = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(previous):
-        yield
-        return
 
-    def handle(number: int, frame: FrameType | None) -> None:
+    def __enter__(self) -> None:
+        self.previous = signal.getsignal(signal.SIGINT)
+        self.active = callable(self.previous) and _thread.get_ident() == main_thread().ident
+        if self.active:
+            signal.signal(signal.SIGINT, self._handle)
+
+    def __exit__(self, *failure: object) -> None:
+        if self.active:
+            signal.signal(signal.SIGINT, self.previous)
+
+    def _handle(self, number: int, frame: FrameType | None) -> None:
         if _in_helper(frame):
-            threading.Timer(0.001, _thread.interrupt_main).start()
+            Timer(0.001, _thread.interrupt_main).start()
         else:
-            # This may have interrupted the very lines below, which would then restore nothing.
-            signal.signal(signal.SIGINT, previous)
-            previous(number, frame)
-            signal.signal(signal.SIGINT, handle)
+            # This may have interrupted `__enter__` or `__exit__`, so that nothing else restores it.
+            signal.signal(signal.SIGINT, self.previous)
+            self.previous(number, frame)
+            signal.signal(signal.SIGINT, self._handle)
 
-    signal.signal(signal.SIGINT, handle)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
+
+def interruptible(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Run a function inside `safe_interrupts`."""
+
+    @wraps(function)
+    def guarded(*given: _P.args, **named: _P.kwargs) -> _T:
+        with safe_interrupts():
+            return function(*given, **named)
+
+    return guarded
 
 
 def _in_helper(frame: FrameType | None) -> bool:

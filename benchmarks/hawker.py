@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Iterator
-from statistics import median
+from statistics import mean, median
 
 from baselines import PlainMarket, plain_mesa, plain_numpy
-from measure import COMMAND, Row, in_turns, run_process
+from measure import COMMAND, Row, cpu_seconds, in_turns, run_process
 
 from abm_bandits import Arrivals, load_scenario, run_study
 
@@ -14,6 +14,7 @@ WORLD, DAYS = SCENARIO.world(), SCENARIO.study.days
 CITY = (WORLD.network, WORLD.census.columns, Arrivals(WORLD.network, WORLD.arrivals).stratified)
 PER_RUN = DAYS * WORLD.arrivals
 BASELINE_RUNS = 4
+TURNS = 5
 
 
 def mesa_runs() -> None:
@@ -34,10 +35,31 @@ def worker_rows() -> Iterator[Row]:
         return time.perf_counter() - start
 
     run_study(SCENARIO, runs=2, progress=False)
-    turns = [(seconds(1), seconds(2)) for _ in range(5)]
+    turns = [(seconds(1), seconds(2)) for _ in range(TURNS)]
     one, two = (median(own) for own in zip(*turns, strict=True))
     measured = f"{two:.1f} s against {one:.1f}"
     yield Row("`run_study` on two workers, against one", measured, one / two, "x", 1.7)
+
+
+def command_rows() -> Iterator[Row]:
+    turns, baseline = [], 0.0
+    for _ in range(TURNS):
+        baseline += cpu_seconds(mesa_runs)
+        alone = run_process(*COMMAND, "run", "hawker", "--workers", 1)
+        baseline += cpu_seconds(mesa_runs)
+        turns.append((alone, run_process(*COMMAND, "run", "hawker", "--workers", 2)))
+    mesa = baseline * 1e9 / (2 * TURNS * BASELINE_RUNS * PER_RUN)
+    decisions = SCENARIO.study.runs * len(SCENARIO.learners) * PER_RUN
+    whole = mean(alone.cpu for alone, _ in turns) * 1e9 / decisions
+    yield Row(
+        "Hawker study by the command, with start-up and report, against plain Mesa",
+        f"{whole:.1f} ns a decision against {mesa:,.0f}", mesa / whole, "x", 100,
+    )  # fmt: skip
+    one, two = (median(usage.wall for usage in own) for own in zip(*turns, strict=True))
+    measured = f"{two:.1f} s against {one:.1f}"
+    yield Row("The command on two workers, against one", measured, one / two, "x", 1.7)
+    peak = max(usage.peak_gb for turn in turns for usage in turn)
+    yield Row("The command's largest process", "", peak, "GB", at_most=1)
 
 
 def rows() -> Iterator[Row]:
@@ -54,25 +76,7 @@ def rows() -> Iterator[Row]:
         )
 
     yield from worker_rows()
-    study = [*COMMAND, "run", "hawker"]
-    turns = [[run_process(*study, "--workers", n) for n in (1, 2)] for _ in range(3)]
-    one, two = (median(usage.wall for usage in own) for own in zip(*turns, strict=True))
-    whole = (
-        median(usage.cpu for usage, _ in turns) * 1e9 / (SCENARIO.study.runs * learners * PER_RUN)
-    )
-    yield Row(
-        "Hawker study by the command, with start-up and report, against plain Mesa",
-        f"{whole:.1f} ns a decision against {mesa:,.0f}", mesa / whole, "x", 100,
-    )  # fmt: skip
-    yield Row(
-        "The command on two workers, against one",
-        f"{two:.1f} s against {one:.1f}",
-        one / two,
-        "x",
-        1.7,
-    )
-    peak = max(usage.peak_gb for turn in turns for usage in turn)
-    yield Row("The command's largest process", "", peak, "GB", at_most=1)
+    yield from command_rows()
 
     ours_model, plain_model = SCENARIO.model("ts-cm"), PlainMarket(*CITY, rng=0)
     step, plain_step = in_turns(

@@ -18,10 +18,10 @@ from abm_bandits.advice.outlook import find_outlooks
 from abm_bandits.advice.reading import read_log
 from abm_bandits.advice.result import Advice
 from abm_bandits.errors import InputError
-from abm_bandits.interrupts import safe_interrupts
+from abm_bandits.interrupts import interruptible
 
 
-@safe_interrupts()
+@interruptible
 def advise(
     sales: str | PathLike[str] | pd.DataFrame | SalesLog,
     prices: Sequence[float] | None = None,

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from abm_bandits.arrays import ARM, Array, Floats, Ints, compiled
 from abm_bandits.errors import InputError
-from abm_bandits.interrupts import safe_interrupts
+from abm_bandits.interrupts import interruptible
 from abm_bandits.learners.base import Beliefs, BlockLearner
 from abm_bandits.learners.batch import Batch, Layout
 from abm_bandits.learners.registry import LearnerSpec
@@ -46,7 +46,7 @@ class Bandit:
     def __repr__(self) -> str:
         return f"<{self.spec.label} with {self._arms} arms, after {self.day} days>"
 
-    @safe_interrupts()
+    @interruptible
     def choose(self, clusters: ArrayLike, units: ArrayLike | None = None) -> Ints:
         """One day's arms for units in these clusters. A learner that sees links needs `units`."""
         batch, sorting = self._batch(clusters, units, self.day + 1)
@@ -54,13 +54,13 @@ class Bandit:
         self.day += 1
         return _unsorted(arms, sorting)
 
-    @safe_interrupts()
+    @interruptible
     def probabilities(self, clusters: ArrayLike, units: ArrayLike | None = None) -> Floats:
         """Each unit's chance of each arm in the next `choose`. Asking changes nothing."""
         batch, sorting = self._batch(clusters, units, self.day + 1)
         return _unsorted(self.engine.probabilities(batch), sorting)
 
-    @safe_interrupts()
+    @interruptible
     def update(
         self,
         clusters: ArrayLike,
