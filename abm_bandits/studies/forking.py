@@ -27,7 +27,7 @@ def can_fork() -> bool:
 def survives_fork(scenario: Scenario) -> bool:
     """Users' code and network generators may need a library's threads, and hang without them."""
     modules = (getattr(item, "__module__", "numpy") for _, item in given_objects(scenario))
-    known = all(module.partition(".")[0] in ("abm_bandits", "numpy") for module in modules)
+    known = all(str(module).partition(".")[0] in ("abm_bandits", "numpy") for module in modules)
     return known and not scenario.study.redraw_network
 
 
