@@ -37,7 +37,10 @@ def run(
     folder = out.expanduser() if out else default_folder(study)
     results = run_study(study, out=folder, workers=workers, scheduler=scheduler)
     print(results, end="\n\n")
+    exported = (folder / "export").resolve()
     if export:
-        results.export(folder / "export", replace=True)
-        print(f"PDF figures and LaTeX tables: {(folder / 'export').resolve()}")
+        results.export(exported, replace=True)
+        print(f"PDF figures and LaTeX tables: {exported}")
+    elif exported.is_dir():
+        print(f"{exported} is from an earlier command. Add --export to replace it.")
     print(f"Report: {(folder / 'report.html').resolve()}")

@@ -36,6 +36,17 @@ def test_it_prints_the_verdict_and_ends_with_the_report(command):
     assert {"summary.tex", "regret-by-arm.pdf"} <= {p.name for p in report.parent.glob("export/*")}
 
 
+def test_adding_runs_keeps_an_earlier_export_and_says_so(command):
+    assert "--export" not in command(*QUICK)[1]
+    command(*QUICK, "--export")
+    table = Path("results/bernoulli/export/summary.tex")
+    before = table.read_bytes()
+    assert "Add --export to replace it" in command(*QUICK, "--runs", "5")[1]
+    assert table.read_bytes() == before
+    command(*QUICK, "--runs", "5", "--export")
+    assert table.read_bytes() != before
+
+
 def test_another_study_gets_another_folder(command):
     command(*QUICK)
     before = Path("results/bernoulli/summary.csv").read_bytes()
