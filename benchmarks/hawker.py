@@ -28,17 +28,21 @@ def numpy_runs() -> None:
         plain_numpy(*CITY, DAYS, seed, benchmarks)
 
 
-def worker_rows() -> Iterator[Row]:
+def speed_up(what: str, turns: list[tuple[float, float]]) -> Row:
+    """Each turn has the seconds on one worker, then on two."""
+    one, two = (median(own) for own in zip(*turns, strict=True))
+    measured = f"{two:.1f} s against {one:.1f}"
+    return Row(f"{what} on two workers, against one", measured, one / two, "x", 1.7)
+
+
+def worker_row() -> Row:
     def seconds(workers: int) -> float:
         start = time.perf_counter()
         run_study(SCENARIO, workers=workers, progress=False)
         return time.perf_counter() - start
 
     run_study(SCENARIO, runs=2, progress=False)
-    turns = [(seconds(1), seconds(2)) for _ in range(TURNS)]
-    one, two = (median(own) for own in zip(*turns, strict=True))
-    measured = f"{two:.1f} s against {one:.1f}"
-    yield Row("`run_study` on two workers, against one", measured, one / two, "x", 1.7)
+    return speed_up("`run_study`", [(seconds(1), seconds(2)) for _ in range(TURNS)])
 
 
 def command_rows() -> Iterator[Row]:
@@ -55,9 +59,7 @@ def command_rows() -> Iterator[Row]:
         "Hawker study by the command, with start-up and report, against plain Mesa",
         f"{whole:.1f} ns a decision against {mesa:,.0f}", mesa / whole, "x", 100,
     )  # fmt: skip
-    one, two = (median(usage.wall for usage in own) for own in zip(*turns, strict=True))
-    measured = f"{two:.1f} s against {one:.1f}"
-    yield Row("The command on two workers, against one", measured, one / two, "x", 1.7)
+    yield speed_up("The command", [(one.wall, two.wall) for one, two in turns])
     peak = max(usage.peak_gb for turn in turns for usage in turn)
     yield Row("The command's largest process", "", peak, "GB", at_most=1)
 
@@ -75,7 +77,7 @@ def rows() -> Iterator[Row]:
             f"Hawker study by `run_study`, against plain {name}", measured, cost / ours, "x", target
         )
 
-    yield from worker_rows()
+    yield worker_row()
     yield from command_rows()
 
     ours_model, plain_model = SCENARIO.model("ts-cm"), PlainMarket(*CITY, rng=0)

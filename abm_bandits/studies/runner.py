@@ -3,7 +3,7 @@
 import errno
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import partial
 from importlib import import_module
 from os import PathLike
@@ -103,11 +103,12 @@ def _fill(
             f"these runs would need about {needed / 1e9:,.2f} GB in {store.folder}, which has "
             f"{free / 1e9:,.2f} GB free; make room, or keep fewer days with study.curve_points"
         )
+    running: AbstractContextManager[Iterator[tuple[Task, Path]]]
     if client is None:
         fork = forking.can_fork() and all(map(forking.survives_fork, scenarios))
         workers = planning.count_workers(jobs, missing, means.workers, fork)
         tasks = planning.split(jobs, missing, workers)
-        running: Any = run_locally(scenarios, tasks, store.scratch, workers, fork)
+        running = run_locally(scenarios, tasks, store.scratch, workers, fork)
     else:
         threads = cluster.count_threads(client)
         title += "" if threads else " (the cluster has no workers yet)"
