@@ -12,8 +12,8 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from abm_bandits import advise, load_scenario, run_study
-from abm_bandits.advice.log import SalesLog
-from abm_bandits.advice.tidying import added_up
+from abm_bandits.advice.log.sales import SalesLog
+from abm_bandits.advice.log.tidying import added_up
 
 PRICES = np.array([10, 12, 15])
 NAMES = [str(cluster) for cluster in range(1, 10)]

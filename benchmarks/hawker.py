@@ -11,7 +11,7 @@ from abm_bandits import Arrivals, load_scenario, run_study
 
 SCENARIO = load_scenario("hawker")
 WORLD, DAYS = SCENARIO.world(), SCENARIO.study.days
-CITY = (WORLD.network, WORLD.census.columns, Arrivals(WORLD.network, WORLD.arrivals).stratified)
+CITY = (WORLD.network, WORLD.population.columns, Arrivals(WORLD.network, WORLD.arrivals).stratified)
 PER_RUN = DAYS * WORLD.arrivals
 BASELINE_RUNS = 4
 TURNS = 5

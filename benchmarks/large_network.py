@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from abm_bandits.networks.imported import read_network
+from abm_bandits.networks.read.imported import read_network
 
 
 def write_edges(path: Path, units: int, links: int, local: float) -> None:

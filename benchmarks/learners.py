@@ -9,7 +9,7 @@ from measure import COMMAND, Row, cpu_seconds, in_turns, run_process
 
 from abm_bandits import Bandit, InputError, Scenario, load_scenario, run_study
 from abm_bandits.learners.names import learner_names
-from abm_bandits.studies.blocks import block_size, run_block
+from abm_bandits.studies.execution.blocks import block_size, run_block
 
 # Each is a scenario, its changed keys, and how many runs a study of it has.
 WORLDS: dict[str, tuple[str, dict[str, Any], int]] = {

@@ -10,7 +10,7 @@ from abm_bandits import Network, load_scenario, read_network
 from abm_bandits.behaviors import ThresholdNeighborhood
 from abm_bandits.config.scenario import Scenario
 from abm_bandits.learners.batch import Batch
-from abm_bandits.learners.network import NetworkLearner
+from abm_bandits.learners.network.learner import NetworkLearner
 
 
 def random_policing(seed: int) -> Scenario:

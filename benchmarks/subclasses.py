@@ -13,7 +13,7 @@ from baselines import plain_mesa
 from measure import Row, in_turns
 
 from abm_bandits import Arrivals, Buyer, Trait, load_scenario
-from abm_bandits.studies.blocks import block_size, run_block
+from abm_bandits.studies.execution.blocks import block_size, run_block
 
 DAYS = 500
 
@@ -56,7 +56,7 @@ def _baseline(days: int) -> tuple[Callable[[], object], int]:
     world = load_scenario("hawker").world()
     quotas = Arrivals(world.network, world.arrivals).stratified
     return (
-        lambda: plain_mesa(world.network, world.census.columns, quotas, days, seed=0),
+        lambda: plain_mesa(world.network, world.population.columns, quotas, days, seed=0),
         days * world.arrivals,
     )
 

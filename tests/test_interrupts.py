@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from abm_bandits import load_scenario, make_learner, run_study
-from abm_bandits.studies import pool
+from abm_bandits.studies.execution import pool
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends itself a signal")
 

@@ -5,7 +5,7 @@ import pytest
 from nbclient import NotebookClient
 
 from abm_bandits.cli import main
-from abm_bandits.resources import shipped
+from abm_bandits.core.resources import shipped
 
 NOTEBOOKS = sorted(shipped("notebooks").glob("*.ipynb"))
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from openpyxl import Workbook
 
-from abm_bandits.errors import InputError
-from abm_bandits.tables import read_table, write_csv
+from abm_bandits.core.errors import InputError
+from abm_bandits.tables.table import read_table, write_csv
 
 WANTED = ("stall", "price")
 

@@ -6,19 +6,19 @@ from typing import Any
 
 import pandas as pd
 
-from abm_bandits.advice.candidates import (
+from abm_bandits.advice.fit.candidates import (
     Rules,
     find_candidates,
     within_reach,
     without_rare_prices,
 )
-from abm_bandits.advice.choosing import choose_prices, suitable_learner
-from abm_bandits.advice.log import SalesLog
-from abm_bandits.advice.outlook import find_outlooks
-from abm_bandits.advice.reading import read_log
-from abm_bandits.advice.result import Advice
-from abm_bandits.errors import InputError
-from abm_bandits.interrupts import interruptible
+from abm_bandits.advice.fit.choosing import choose_prices, suitable_learner
+from abm_bandits.advice.fit.outlook import find_outlooks
+from abm_bandits.advice.log.reading import read_log
+from abm_bandits.advice.log.sales import SalesLog
+from abm_bandits.advice.output.result import Advice
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.interrupts import interruptible
 
 
 @interruptible

@@ -7,10 +7,10 @@ from typing import Any
 import mesa
 import numpy as np
 
-from abm_bandits.agents.schema import check_names
-from abm_bandits.arrays import ARM, Array, Ints
-from abm_bandits.errors import BehaviorError, InputError, unknown
-from abm_bandits.learners.bandit import Bandit
+from abm_bandits.agents.runtime.schema import check_names
+from abm_bandits.core.arrays import ARM, Array, Ints
+from abm_bandits.core.errors import BehaviorError, InputError, unknown
+from abm_bandits.learners.by_hand.bandit import Bandit
 from abm_bandits.learners.custom import Day
 
 DAILY_HOOKS = ("__init__", "decide", "learn", "end_of_day")

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from abm_bandits.errors import BehaviorError
+from abm_bandits.core.errors import BehaviorError
 
 LinkFunction = Callable[[Any, Any], Any]
 

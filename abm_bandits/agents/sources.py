@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.arrays import Array, Floats
-from abm_bandits.errors import InputError, unknown
+from abm_bandits.core.arrays import Array, Floats
+from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.networks.network import Network
 
 _DISTRIBUTIONS: dict[str, dict[str, float]] = {

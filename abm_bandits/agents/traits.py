@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from abm_bandits.agents.sources import Draw
-from abm_bandits.errors import BehaviorError, InputError
+from abm_bandits.core.errors import BehaviorError, InputError
 
 
 class Trait:

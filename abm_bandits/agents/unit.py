@@ -10,7 +10,7 @@ import numpy as np
 from mesa.discrete_space import CellAgent
 
 from abm_bandits.agents.traits import Fact, Trait
-from abm_bandits.errors import BehaviorError
+from abm_bandits.core.errors import BehaviorError
 
 if TYPE_CHECKING:
     from abm_bandits.agents.exposure import Exposure

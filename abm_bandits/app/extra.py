@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from abm_bandits.errors import InputError
+from abm_bandits.core.errors import InputError
 
 NEEDED = ("solara", "altair", "ipyvue", "ipyvuetify", "starlette", "uvicorn")
 

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from abm_bandits.config.document import parse_value
-from abm_bandits.errors import InputError
+from abm_bandits.core.errors import InputError
 from abm_bandits.viz.lineup import Lineup
 
 
@@ -63,7 +63,7 @@ def texts(lineup: Lineup) -> dict[str, str]:
         table, world = lineup.scenario.resolved(), lineup.world()
         for key in FIELDS.keys() - values.keys():
             values[key] = reduce(dict.get, key.split("."), table)  # type: ignore[arg-type]
-        gamma = world.census.columns.get("gamma")
+        gamma = world.population.columns.get("gamma")
         if gamma is not None and (gamma != values["world.gamma"]).any():
             del values["world.gamma"]  # The buyers' own traits overrule it.
         if table["network"].get("links"):

@@ -11,11 +11,11 @@ import numpy as np
 from abm_bandits.app import story
 from abm_bandits.app.inspection import inspect
 from abm_bandits.app.race import VISITOR, Race
-from abm_bandits.arrays import Array
+from abm_bandits.core.arrays import Array
+from abm_bandits.core.errors import BehaviorError
 from abm_bandits.engine.arrivals import Arrivals
-from abm_bandits.errors import BehaviorError
 from abm_bandits.learners.base import Beliefs
-from abm_bandits.learners.subsampling import SubsampleDuels
+from abm_bandits.learners.duels.subsampling import SubsampleDuels
 from abm_bandits.learners.wrappers import unwrapped
 from abm_bandits.viz import style
 from abm_bandits.viz.captions import amount, benchmark_name, plural, words_of
@@ -65,7 +65,9 @@ def scene(race: Race) -> Message:
             }
             for name, optimum in ((name, lane.model.optima[name]) for name in world.benchmarks)
         ],
-        "truth": "true on day 0" if world.census.overriding("remember", "end_of_day") else "true",
+        "truth": "true on day 0"
+        if world.population.overriding("remember", "end_of_day")
+        else "true",
         "aim": _aim(race),
         "noRegret": world.no_regret_reason,
         "choices": race.choices(),

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from abm_bandits.agents.schema import traits_of
+from abm_bandits.agents.runtime.schema import traits_of
 from abm_bandits.agents.unit import Unit
 from abm_bandits.viz.captions import amount, words_of
 from abm_bandits.viz.lanes import ABSENT, Lane

@@ -23,7 +23,7 @@ from abm_bandits.app.board import Board  # noqa: E402
 from abm_bandits.app.fields import FIELDS  # noqa: E402
 from abm_bandits.app.frames import frame, scene  # noqa: E402
 from abm_bandits.app.race import Race  # noqa: E402
-from abm_bandits.errors import InputError  # noqa: E402
+from abm_bandits.core.errors import InputError  # noqa: E402
 from abm_bandits.viz.lineup import Lineup  # noqa: E402
 
 SKIP_DAYS = 100

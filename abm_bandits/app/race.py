@@ -11,16 +11,16 @@ import numpy as np
 import pandas as pd
 
 from abm_bandits.app import fields
-from abm_bandits.arrays import Floats, Ints
-from abm_bandits.engine.appraisal import Appraiser
-from abm_bandits.engine.optimum import uniform_rewards
-from abm_bandits.errors import InputError
+from abm_bandits.core.arrays import Floats, Ints
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.usercode import blame, blamed
+from abm_bandits.engine.regret.appraisal import Appraiser
+from abm_bandits.engine.regret.search import uniform_rewards
 from abm_bandits.learners.fixed import Fixed
 from abm_bandits.learners.names import learner_names
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.learners.wrappers import unwrapped
-from abm_bandits.tables import write_csv
-from abm_bandits.usercode import blame, blamed
+from abm_bandits.tables.table import write_csv
 from abm_bandits.viz.lanes import EXPECTED, FIRST_BENCHMARK, LOST, REWARD, Lane
 from abm_bandits.viz.lineup import Lineup
 
@@ -172,7 +172,7 @@ class Race:
 def _true_values(lane: Lane) -> Floats:
     """Clusters by arms: the mean reward of a unit, with everyone present and on that arm."""
     model, network = lane.model, lane.world.network
-    appraise = Appraiser(lane.world, model.simulation.population, model.seed, model.run)
+    appraise = Appraiser(lane.world, model.simulation.agents, model.seed, model.run)
     with blamed(lambda: "before day 1"):
         rewards = [uniform_rewards(appraise, network, arm) for arm in range(lane.world.arms)]
     sums = [np.bincount(network.cluster, own, network.clusters) for own in rewards]

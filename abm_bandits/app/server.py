@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from abm_bandits.errors import InputError
+from abm_bandits.core.errors import InputError
 
 Page: Any = None
 """Solara finds the page by the name of a module's attribute."""

@@ -15,7 +15,9 @@ def premise(world: World) -> str:
     if world.kind != "hawker":
         reward = " The reward is the fall in crime." * bool(world.gain[0] < 0)
         return f"A strategy spills over to linked neighborhoods.{reward} Both meet the same luck."
-    if (world.census.columns["gamma"] > 0).any() and world.census.classes == [world.census.base]:
+    if (world.population.columns["gamma"] > 0).any() and world.population.classes == [
+        world.population.base
+    ]:
         return (
             "Buyers talk: a buyer whose neighbour gets another price buys less. "
             "Both sellers meet the same buyers and the same luck."

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import typer
 
 from abm_bandits.cli import advise, notebooks, reproduce, run, scenarios, serve, sweep
-from abm_bandits.errors import InputError
+from abm_bandits.core.errors import InputError
 
 app = typer.Typer(
     help="Bandit learners acting on networked agents who affect each other.",

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from abm_bandits.cli import options
-from abm_bandits.errors import InputError
+from abm_bandits.core.errors import InputError
 
 
 def advise(
@@ -59,7 +59,9 @@ def advise(
     as_json: options.Json = False,
 ) -> None:
     """Advise on the next day's prices from a sales log."""
-    from abm_bandits.advice import advisor, files, reading
+    from abm_bandits.advice import advisor
+    from abm_bandits.advice.log import reading
+    from abm_bandits.advice.output import files
 
     if scenario_out:
         files.refuse_existing(scenario_out.expanduser())

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from abm_bandits.errors import InputError
-from abm_bandits.resources import shipped
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.resources import shipped
 
 
 def notebooks(

@@ -20,8 +20,8 @@ def reproduce(
     ] = False,
 ) -> None:
     """Run the thesis's experiments, and compare each published figure with ours."""
-    from abm_bandits.studies import reproduction
-    from abm_bandits.studies.reproduction_cells import MATCH
+    from abm_bandits.studies.reproduce import runner as reproduction
+    from abm_bandits.studies.reproduce.cells import MATCH
 
     folder = out.expanduser() if out else reproduction.free_folder()
     table = reproduction.reproduce(folder, runs=runs, workers=workers, baudry=baudry)

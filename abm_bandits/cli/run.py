@@ -29,8 +29,8 @@ def run(
     clusters: options.Clusters = None,
 ) -> None:
     """Compare learners over many runs, and write tables and a report."""
-    from abm_bandits.studies.runner import run_study
-    from abm_bandits.studies.store import default_folder
+    from abm_bandits.studies.execution.runner import run_study
+    from abm_bandits.studies.storage.store import default_folder
 
     keys = {"learners": learners, "runs": runs, "days": days, "seed": seed}
     study = options.open_scenario(scenario, assignments, network, nodes, clusters, **keys)

@@ -8,9 +8,9 @@ from typing import Annotated
 from typer import Argument
 
 from abm_bandits.cli import options
-from abm_bandits.errors import InputError
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.resources import scenario_files
 from abm_bandits.learners.names import LEARNERS, POLICIES, SCOPE_SUMMARIES
-from abm_bandits.resources import scenario_files
 
 
 def describe(
@@ -22,7 +22,7 @@ def describe(
     as_json: options.Json = False,
 ) -> None:
     """Show a world's network, its true means and its best assignments."""
-    from abm_bandits.studies import description
+    from abm_bandits.studies.describe import facts as description
 
     found = description.describe(
         options.open_scenario(scenario, assignments, network, nodes, clusters)

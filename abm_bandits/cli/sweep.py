@@ -33,9 +33,9 @@ def sweep(
 ) -> None:
     """Compare learners over a grid of settings, and show which wins where."""
     from abm_bandits.config.document import parse_assignments
-    from abm_bandits.studies.grid import parse_vary
-    from abm_bandits.studies.store import default_folder
-    from abm_bandits.studies.sweep import run_sweep
+    from abm_bandits.studies.storage.store import default_folder
+    from abm_bandits.studies.sweeps.grid import parse_vary
+    from abm_bandits.studies.sweeps.runner import run_sweep
 
     found = run_sweep(
         scenario,

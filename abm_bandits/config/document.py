@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from abm_bandits.errors import InputError, unknown
-from abm_bandits.resources import scenario_files
-from abm_bandits.usercode import class_name
+from abm_bandits.core.errors import InputError, unknown
+from abm_bandits.core.resources import scenario_files
+from abm_bandits.core.usercode import class_name
 
 Table = dict[str, Any]
 

@@ -11,14 +11,14 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from abm_bandits.config.document import Table, changed, find_file, read_file, writable
+from abm_bandits.core.errors import InputError, unknown
+from abm_bandits.core.settings import Count, Seed, Settings
+from abm_bandits.core.streams import stream
 from abm_bandits.engine.world import World
-from abm_bandits.errors import InputError, unknown
 from abm_bandits.learners.names import LEARNERS, POLICIES
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.kinds import network_settings
 from abm_bandits.networks.network import Network
-from abm_bandits.settings import Count, Seed, Settings
-from abm_bandits.streams import stream
 from abm_bandits.worlds.kinds import MODELS, world_settings
 from abm_bandits.worlds.model import BanditModel
 

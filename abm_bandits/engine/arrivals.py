@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.agents.census import apportion
-from abm_bandits.arrays import Ints, compiled, offsets
-from abm_bandits.errors import BehaviorError
+from abm_bandits.agents.runtime.population import apportion
+from abm_bandits.core.arrays import Ints, compiled, offsets
+from abm_bandits.core.errors import BehaviorError
+from abm_bandits.core.streams import Streams, below
 from abm_bandits.learners.batch import Batch, Layout
 from abm_bandits.networks.network import Network
-from abm_bandits.streams import Streams, below
 
 
 class Arrivals:

@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from abm_bandits.arrays import Array, Floats, Ints, compiled
+from abm_bandits.core.arrays import Array, Floats, Ints, compiled
+from abm_bandits.core.streams import Streams
 from abm_bandits.learners.batch import Layout
-from abm_bandits.streams import Streams
 
 
 class Outcomes(ABC):

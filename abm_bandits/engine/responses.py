@@ -8,11 +8,11 @@ what its own code touches, so the answers are the same to the last bit.
 
 import numpy as np
 
-from abm_bandits.agents.contrast import Contrast
-from abm_bandits.agents.population import Population
-from abm_bandits.agents.scene import Sample, Scene, look_up
-from abm_bandits.arrays import ARM, Array, Floats, Ints
-from abm_bandits.engine.appraisal import checked_answers
+from abm_bandits.agents.runtime.calls import Agents
+from abm_bandits.agents.runtime.contrast import Contrast
+from abm_bandits.agents.runtime.exposures import Exposures, Sample, look_up
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints
+from abm_bandits.engine.regret.appraisal import checked_answers
 from abm_bandits.engine.world import World
 from abm_bandits.learners.batch import Batch
 from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
@@ -21,32 +21,32 @@ MAX_TABLE = 30_000_000
 
 
 class Responses:
-    def __init__(self, world: World, population: Population) -> None:
-        self.world, self.population = world, population
+    def __init__(self, world: World, agents: Agents) -> None:
+        self.world, self.agents = world, agents
         self.fields: dict[str, Array] = {}
         self.alone: Floats = np.empty((0, 0))
         """Units by arms: each answer with no neighbour on another arm."""
         self.edits = -1
         self.reusing = (
-            population.all_crowds
-            and not (population.noise or world.bayesian or world.network.directed)
-            and not world.census.overriding("remember", "end_of_day")
+            agents.all_crowds
+            and not (agents.noise or world.bayesian or world.network.directed)
+            and not world.population.overriding("remember", "end_of_day")
             and world.arms * world.network.units <= MAX_TABLE
         )
 
     def __call__(self, batch: Batch, arms: Ints, played: int) -> tuple[Floats, bool]:
         """The answers, and whether the same question would get them on any day."""
-        population = self.population
-        if self.reusing and self.edits != population.store.edits:
+        agents = self.agents
+        if self.reusing and self.edits != agents.store.edits:
             self._ask_alone()
-        scene = population.scene(batch, arms)
-        if self.reusing and (contrast := scene.contrast) is not None:
+        exposures = agents.exposures(batch, arms)
+        if self.reusing and (contrast := exposures.contrast) is not None:
             kept = self._reuse(batch, arms, contrast)
             if kept is not None:
                 return kept, True
-        answers = checked_answers(self.world, population, scene, played)
-        self.fields = scene.fields
-        return answers, not (scene.read_day or population.noise or not population.all_crowds)
+        answers = checked_answers(self.world, agents, exposures, played)
+        self.fields = exposures.fields
+        return answers, not (exposures.read_day or agents.noise or not agents.all_crowds)
 
     def reusable(self, rows: int) -> dict[str, Array]:
         """What the agents read while responding, for the hooks that follow."""
@@ -57,13 +57,16 @@ class Responses:
         units, nobody = self.world.network.units, np.empty(0, POSITION)
         links = Links(nobody, nobody, UNWEIGHTED, np.zeros(units))
         everyone = Sample(1, np.arange(units), np.zeros(units, np.int64), links)
-        self.alone, self.edits = np.empty((units, self.world.arms)), self.population.store.edits
+        self.alone, self.edits = np.empty((units, self.world.arms)), self.agents.store.edits
         for arm in range(self.world.arms):
-            scene = self.population.scene(everyone, np.full((1, units), arm, ARM))
-            answers = self.population.respond(scene)
+            exposures = self.agents.exposures(everyone, np.full((1, units), arm, ARM))
+            answers = self.agents.respond(exposures)
             self.alone[:, arm] = answers[0]
             # An illegal answer is left for the day that meets it, if one does.
-            if not self._still_reusing(scene) or self.world.outcomes.first_illegal(answers) >= 0:
+            if (
+                not self._still_reusing(exposures)
+                or self.world.outcomes.first_illegal(answers) >= 0
+            ):
                 self.reusing = False
                 return
 
@@ -72,12 +75,12 @@ class Responses:
         if len(contrast.place):
             unit = batch.unit[contrast.position]
             sample = Sample(batch.day, unit, np.zeros(len(unit), np.int64), contrast.links)
-            scene = self.population.scene(sample, contrast.arms)
-            answers.put(contrast.place, checked_answers(self.world, self.population, scene))
-            if not self._still_reusing(scene):
+            exposures = self.agents.exposures(sample, contrast.arms)
+            answers.put(contrast.place, checked_answers(self.world, self.agents, exposures))
+            if not self._still_reusing(exposures):
                 return None
         return answers
 
-    def _still_reusing(self, scene: Scene) -> bool:
-        self.reusing = not (scene.social or scene.read_day)
+    def _still_reusing(self, exposures: Exposures) -> bool:
+        self.reusing = not (exposures.social or exposures.read_day)
         return self.reusing

@@ -5,12 +5,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from abm_bandits.agents.population import Population
-from abm_bandits.agents.scene import Scene
-from abm_bandits.agents.store import Store
-from abm_bandits.arrays import ARM, Array, Floats, Ints
+from abm_bandits.agents.runtime.calls import Agents
+from abm_bandits.agents.runtime.exposures import Exposures
+from abm_bandits.agents.runtime.store import Store
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints
+from abm_bandits.core.streams import Streams
+from abm_bandits.core.usercode import blamed
 from abm_bandits.engine.arrivals import Attendance
-from abm_bandits.engine.benchmarks import Benchmarks
+from abm_bandits.engine.regret.benchmarks import Benchmarks
 from abm_bandits.engine.responses import Responses
 from abm_bandits.engine.totals import run_means, run_totals
 from abm_bandits.engine.world import World
@@ -18,8 +20,6 @@ from abm_bandits.learners.base import BlockLearner
 from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.learners.wrappers import Held
-from abm_bandits.streams import Streams
-from abm_bandits.usercode import blamed
 
 
 class Player(Protocol):
@@ -60,26 +60,26 @@ class Simulation:
         learners: Sequence[LearnerSpec],
         seed: int,
         runs: Sequence[int],
-        population: Population | None = None,
+        agents: Agents | None = None,
     ) -> None:
         self.world, self.seed, self.runs = world, seed, runs
         self.day = 0
-        if population is None:
-            store = Store(world.census.columns, len(learners), len(runs))
-            population = Population(world.census, world.setting(seed, runs), store, seed, runs)
-        self.population = population
+        if agents is None:
+            store = Store(world.population.columns, len(learners), len(runs))
+            agents = Agents(world.population, world.setting(seed, runs), store, seed, runs)
+        self.agents = agents
         with blamed(self._when):
             self.learners = [build_learner(world, spec, seed, runs) for spec in learners]
             self.attendance = Attendance(
                 world.arrival_process, world.network, world.arrivals, seed, runs
             )
-            self.benchmarks = Benchmarks(world, population, seed, runs)
+            self.benchmarks = Benchmarks(world, agents, seed, runs)
         self.players: list[Player] = list(self.learners)
         """Who is asked for arms. A Mesa model puts its seller or police here."""
         self.noise = Streams.for_runs(seed, runs, "outcomes")
-        self.responses = Responses(world, population)
+        self.responses = Responses(world, agents)
         self.hooks = {
-            h for h in ("measure", "remember", "end_of_day") if world.census.overriding(h)
+            h for h in ("measure", "remember", "end_of_day") if world.population.overriding(h)
         }
         self._upcoming: Batch | None = None
 
@@ -96,8 +96,8 @@ class Simulation:
         return record
 
     def _play(self, batch: Batch) -> DayRecord:
-        world, population, played = self.world, self.population, len(self.players)
-        population.draw_noise()
+        world, agents, played = self.world, self.agents, len(self.players)
+        agents.draw_noise()
 
         compared = self.benchmarks.due()
         rows = np.empty((played + compared, len(batch)), ARM)
@@ -125,26 +125,26 @@ class Simulation:
 
     def _reflect(self, batch: Batch, arms: Ints, outcomes: Array) -> dict[str, Floats]:
         """The hooks that follow the outcomes."""
-        population, measures = self.population, {}
-        scene = population.scene(batch, arms)
-        scene.fields.update(self.responses.reusable(len(arms)), outcome=outcomes)
+        agents, measures = self.agents, {}
+        exposures = agents.exposures(batch, arms)
+        exposures.fields.update(self.responses.reusable(len(arms)), outcome=outcomes)
         if "measure" in self.hooks:
-            for name, values in population.measure(scene).items():
+            for name, values in agents.measure(exposures).items():
                 measures[name] = run_means(batch.layout.run_start, values)
         if "remember" in self.hooks:
-            population.update(scene, "remember")
+            agents.update(exposures, "remember")
         if "end_of_day" in self.hooks:
-            population.update(self._evening(batch, outcomes), "end_of_day")
+            agents.update(self._evening(batch, outcomes), "end_of_day")
         return measures
 
-    def _evening(self, batch: Batch, outcomes: Array) -> Scene:
-        everyone, population = self.attendance.everyone, self.population
+    def _evening(self, batch: Batch, outcomes: Array) -> Exposures:
+        everyone, agents = self.attendance.everyone, self.agents
         place = batch.places(self.world.network)
         present = np.zeros((1, len(everyone)), bool)
         spread = np.zeros((len(outcomes), len(everyone)), outcomes.dtype)
         present[:, place], spread[:, place] = True, outcomes
         fields = {"present": present, "outcome": spread}
-        return Scene(population.store, population.setting, everyone, len(outcomes), None, fields)
+        return Exposures(agents.store, agents.setting, everyone, len(outcomes), None, fields)
 
     def _when(self) -> str:
         first, last = self.runs[0], self.runs[-1]

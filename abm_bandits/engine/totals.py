@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from abm_bandits.arrays import Array, Floats, Ints, compiled
+from abm_bandits.core.arrays import Array, Floats, Ints, compiled
 from abm_bandits.learners.tally import COUNT, TOTAL, add_by_arm
 
 

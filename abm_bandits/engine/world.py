@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abm_bandits.agents.census import Census
 from abm_bandits.agents.controllers import DAILY_HOOKS, Controller
-from abm_bandits.agents.scene import Setting
-from abm_bandits.agents.schema import overrides
-from abm_bandits.arrays import Array, Floats, Ints
+from abm_bandits.agents.runtime.exposures import Setting
+from abm_bandits.agents.runtime.population import Population
+from abm_bandits.agents.runtime.schema import overrides
+from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.outcomes import Outcomes
 from abm_bandits.learners.problem import Problem
@@ -39,7 +39,7 @@ class World:
 
     kind: str
     network: Network
-    census: Census
+    population: Population
     problem: Problem
     outcomes: Outcomes
     arm_names: list[str]
@@ -74,7 +74,7 @@ class World:
     @cached_property
     def no_regret_reason(self) -> str | None:
         """Why this world is compared on reward alone, if it is."""
-        stateful = self.census.overriding("remember", "end_of_day")
+        stateful = self.population.overriding("remember", "end_of_day")
         if overrides(self.controller, Controller, "end_of_day"):
             stateful.append(self.controller)
         if stateful:
@@ -91,7 +91,9 @@ class World:
     @property
     def needs_agents(self) -> bool:
         """Whether it has ordinary Python classes, so that each run needs a Mesa model."""
-        return not self.census.vectorized or overrides(self.controller, Controller, *DAILY_HOOKS)
+        return not self.population.vectorized or overrides(
+            self.controller, Controller, *DAILY_HOOKS
+        )
 
     def arm_tables(self, seed: int, run: int) -> ArmTables:
         return self.by_arm(seed, run) if callable(self.by_arm) else self.by_arm

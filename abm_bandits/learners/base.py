@@ -6,12 +6,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from abm_bandits.arrays import ARM, Array, Floats, Ints
-from abm_bandits.errors import BehaviorError
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints
+from abm_bandits.core.errors import BehaviorError
+from abm_bandits.core.settings import Settings
+from abm_bandits.core.streams import Streams, stream
 from abm_bandits.learners.batch import Batch, Scope
 from abm_bandits.learners.problem import Problem
-from abm_bandits.settings import Settings
-from abm_bandits.streams import Streams, stream
 
 
 class Beliefs(NamedTuple):

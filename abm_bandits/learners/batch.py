@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
-from abm_bandits.arrays import ARM, Ints, compiled, offsets
-from abm_bandits.errors import InputError
+from abm_bandits.core.arrays import ARM, Ints, compiled, offsets
+from abm_bandits.core.errors import InputError
 from abm_bandits.networks.links import Links, links_among
 from abm_bandits.networks.network import Network
 

@@ -10,8 +10,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.arrays import ARM, Array, Floats, Ints
-from abm_bandits.errors import InputError, unknown
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints
+from abm_bandits.core.errors import InputError, unknown
+from abm_bandits.core.streams import Streams
 from abm_bandits.learners.base import (
     BlockLearner,
     checked_arms,
@@ -22,7 +23,6 @@ from abm_bandits.learners.batch import Batch, Decisions, Layout, Scope
 from abm_bandits.learners.problem import Problem
 from abm_bandits.learners.scopes import BlockPolicy
 from abm_bandits.networks.links import Links
-from abm_bandits.streams import Streams
 
 
 class _Extension:

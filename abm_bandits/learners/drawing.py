@@ -7,11 +7,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from abm_bandits.arrays import Floats, Ints, inlined
+from abm_bandits.core.arrays import Floats, Ints, inlined
+from abm_bandits.core.settings import Settings
+from abm_bandits.core.streams import Streams
 from abm_bandits.learners.base import BlockLearner, spare_streams
 from abm_bandits.learners.batch import Batch
-from abm_bandits.settings import Settings
-from abm_bandits.streams import Streams
 
 INTERVAL = 1.6448536269514722
 """Half the width of a 90% interval, in standard deviations."""

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from abm_bandits.arrays import ARM, Array, Floats, Ints
-from abm_bandits.errors import InputError
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.settings import Settings
 from abm_bandits.learners.base import BlockLearner
 from abm_bandits.learners.batch import Batch
-from abm_bandits.settings import Settings
 
 
 class Fixed(BlockLearner):

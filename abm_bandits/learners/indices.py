@@ -6,14 +6,14 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from abm_bandits.arrays import Array, Floats, Ints
-from abm_bandits.errors import InputError
+from abm_bandits.core.arrays import Array, Floats, Ints
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.settings import Count, Settings
 from abm_bandits.learners.base import Beliefs
 from abm_bandits.learners.batch import Batch, Decisions
 from abm_bandits.learners.picking import highest, pick_winners, uniform_chances
 from abm_bandits.learners.scopes import BlockPolicy, PerArm
 from abm_bandits.learners.tally import COUNT, TOTAL, add_sums, new_tally
-from abm_bandits.settings import Count, Settings
 
 
 class IndexPolicy(BlockPolicy):

@@ -9,19 +9,23 @@ class Entry(NamedTuple):
 
 
 POLICIES = {
-    "ts": Entry("thompson:ThompsonSampling", "Thompson sampling"),
-    "npts": Entry("npts:NonParametricThompson", "non-parametric Thompson sampling"),
-    "sd": Entry("subsampling:SubsampleDuels", "subsample duels"),
+    "ts": Entry("thompson.parametric:ThompsonSampling", "Thompson sampling"),
+    "npts": Entry("thompson.npts:NonParametricThompson", "non-parametric Thompson sampling"),
+    "sd": Entry("duels.subsampling:SubsampleDuels", "subsample duels"),
     "ucb": Entry("indices:UpperConfidenceBound", "upper confidence bound"),
     "etc": Entry("indices:ExploreThenCommit", "explore then commit"),
-    "lints": Entry("linear:LinearThompson", "linear Thompson sampling, for arms with features"),
-    "bootstrap": Entry("npts:NaiveBootstrap", "baseline: the naive bootstrap"),
+    "lints": Entry(
+        "thompson.linear:LinearThompson", "linear Thompson sampling, for arms with features"
+    ),
+    "bootstrap": Entry("thompson.npts:NaiveBootstrap", "baseline: the naive bootstrap"),
     "uniform": Entry("indices:Uniform", "baseline: arms at random"),
 }
 LEARNERS = {
-    "pooled": Entry("pooled:Pooled", "shares what clusters learn, as far as they agree"),
-    "network": Entry("network:NetworkLearner", "sees the links, and aims at the full optimum"),
-    "demand": Entry("demand:Demand", "fits a falling demand curve for each cluster"),
+    "pooled": Entry("pooled.learner:Pooled", "shares what clusters learn, as far as they agree"),
+    "network": Entry(
+        "network.learner:NetworkLearner", "sees the links, and aims at the full optimum"
+    ),
+    "demand": Entry("demand.learner:Demand", "fits a falling demand curve for each cluster"),
     "fixed": Entry("fixed:Fixed", "baseline: a fixed arm or price for each cluster"),
 }
 SCOPE_SUMMARIES = {

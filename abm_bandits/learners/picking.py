@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.arrays import ARM, Array, Floats, Ints, compiled, inlined
-from abm_bandits.streams import below
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled, inlined
+from abm_bandits.core.streams import below
 
 TIE = 1e-12
 """Numbers this close, relative to their size, differ only by rounding."""

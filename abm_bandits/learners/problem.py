@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from abm_bandits.arrays import Floats
+from abm_bandits.core.arrays import Floats
 from abm_bandits.networks.network import Network
 
 Outcome = Literal["bernoulli", "gaussian", "count"]

@@ -7,7 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Self, cast
 
-from abm_bandits.errors import BehaviorError, InputError, unknown
+from abm_bandits.core.errors import BehaviorError, InputError, unknown
+from abm_bandits.core.streams import Streams
+from abm_bandits.core.usercode import class_name, load_class
 from abm_bandits.learners.base import BlockLearner
 from abm_bandits.learners.batch import SCOPES, Scope
 from abm_bandits.learners.custom import EachMemory, EachRun, Learner, Policy
@@ -15,8 +17,6 @@ from abm_bandits.learners.names import LEARNERS, POLICIES, learner_names
 from abm_bandits.learners.problem import Problem
 from abm_bandits.learners.scopes import BlockPolicy
 from abm_bandits.learners.wrappers import Floored
-from abm_bandits.streams import Streams
-from abm_bandits.usercode import class_name, load_class
 
 
 @dataclass(frozen=True)

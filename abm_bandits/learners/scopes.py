@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from abm_bandits.arrays import Array, Floats, Ints
-from abm_bandits.errors import InputError
+from abm_bandits.core.arrays import Array, Floats, Ints
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.settings import Settings
+from abm_bandits.core.streams import Streams
 from abm_bandits.learners.base import Beliefs, BlockLearner, NoOptions
 from abm_bandits.learners.batch import Batch, Decisions, Scope
 from abm_bandits.learners.problem import Problem
-from abm_bandits.settings import Settings
-from abm_bandits.streams import Streams
 
 PerArm = float | list[float] | list[list[float]]
 """An option given once, for each arm, or (in scope `cm`) for each cluster and arm."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from abm_bandits.arrays import ARM, MAX_ARMS, Array, Floats, Ints, compiled, inlined, summing
+from abm_bandits.core.arrays import ARM, MAX_ARMS, Array, Floats, Ints, compiled, inlined, summing
 
 COUNT, TOTAL, ORIGIN, SQUARES = range(4)
 """The fields of a tally. SQUARES sums squared distances from ORIGIN, the first outcome, so that

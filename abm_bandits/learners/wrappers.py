@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from abm_bandits.arrays import ARM, Array, Floats, Ints
-from abm_bandits.errors import InputError
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints
+from abm_bandits.core.errors import InputError
 from abm_bandits.learners.base import Beliefs, BlockLearner
 from abm_bandits.learners.batch import Batch
 from abm_bandits.networks.network import Network

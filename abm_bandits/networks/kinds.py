@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from abm_bandits.errors import unknown
-from abm_bandits.networks.generators import Blocks, City, Geometric, Listed
+from abm_bandits.core.errors import unknown
+from abm_bandits.networks.generate.generators import Blocks, City, Geometric, Listed
 from abm_bandits.networks.network import Network
 
 GENERATED: dict[str, Any] = {
@@ -26,7 +26,7 @@ def network_settings(table: Mapping[str, Any]) -> NetworkSettings:
     """Check a scenario's `[network]` table."""
     kind = table.get("kind", "file" if "source" in table else "city")
     if kind == "file":
-        from abm_bandits.networks.imported import ImportedNetwork
+        from abm_bandits.networks.read.imported import ImportedNetwork
 
         return ImportedNetwork.parse(table, "network.")
     if not isinstance(kind, str) or kind not in GENERATED:

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee, shortest_path
 from scipy.spatial import KDTree
 
-from abm_bandits.arrays import Array, Floats, offsets
-from abm_bandits.networks.communities import between
+from abm_bandits.core.arrays import Array, Floats, offsets
+from abm_bandits.networks.clustering.communities import between
 from abm_bandits.networks.network import Network
 
 PACKED_CLUSTERS = 300

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abm_bandits.arrays import Array, Floats, Ints, compiled
+from abm_bandits.core.arrays import Array, Floats, Ints, compiled
 from abm_bandits.networks.network import Network
 
 POSITION = np.uint32

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from abm_bandits.arrays import Array, Floats, Ints, offsets
+from abm_bandits.core.arrays import Array, Floats, Ints, offsets
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -14,10 +14,10 @@ from matplotlib.lines import Line2D
 from PIL import Image
 from pydantic import Field
 
-from abm_bandits.arrays import Floats
-from abm_bandits.errors import InputError
-from abm_bandits.limits import require_memory
-from abm_bandits.settings import Count, Seed, Settings
+from abm_bandits.core.arrays import Floats
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.limits import require_memory
+from abm_bandits.core.settings import Count, Seed, Settings
 from abm_bandits.viz import style
 from abm_bandits.viz.captions import amount, manner, plural, words_of
 from abm_bandits.viz.lanes import ABSENT, CLASH, LOST, REWARD, Lane

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from abm_bandits.arrays import Floats, Ints
+from abm_bandits.core.arrays import Floats, Ints
 from abm_bandits.viz import style
 
 MOST_POINTS = 160

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from abm_bandits.agents.scene import Sample
-from abm_bandits.arrays import Array, Floats, Ints
+from abm_bandits.agents.runtime.exposures import Sample
+from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.engine.outcomes import Bernoulli
 from abm_bandits.engine.simulation import Player
 from abm_bandits.learners.batch import Batch
@@ -99,15 +99,15 @@ class _Probe:
             self.simulation.players = [self]
 
     def choose(self, batch: Batch) -> Ints:
-        arms, population = self.player.choose(batch), self.simulation.population
+        arms, agents = self.player.choose(batch), self.simulation.agents
         nobody = np.empty(0, POSITION)
         links = Links(nobody, nobody, UNWEIGHTED, np.zeros(len(batch)))
-        scene = population.scene(Sample(batch.day, batch.unit, batch.run, links), arms[None])
+        exposures = agents.exposures(Sample(batch.day, batch.unit, batch.run, links), arms[None])
         draws = self.model
         state = draws.random.getstate(), draws.rng.bit_generator.state
         try:
             with np.errstate(all="ignore"):
-                answers = population.respond(scene, played=1)
+                answers = agents.respond(exposures, played=1)
             self.alone = self.simulation.world.outcomes.means(answers, arms[None])[0]
         except ArithmeticError:
             # A behaviour may divide by its neighbours where the world never leaves it without any.

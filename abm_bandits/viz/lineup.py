@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from abm_bandits.config.scenario import Scenario, load_scenario
+from abm_bandits.core.errors import InputError
 from abm_bandits.engine.simulation import build_learner
 from abm_bandits.engine.world import World
-from abm_bandits.errors import InputError
-from abm_bandits.learners.bandit import Bandit
+from abm_bandits.learners.by_hand.bandit import Bandit
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.worlds.kinds import MODELS
 from abm_bandits.worlds.model import BanditModel
@@ -100,12 +100,14 @@ class Lineup:
 
 def _by_hand(model: BanditModel) -> bool:
     """Whether building it again from its settings would lose something of the user's."""
-    edited = model.day == 0 and model.store.edits and not model.world.census.overriding("__init__")
+    edited = (
+        model.day == 0 and model.store.edits and not model.world.population.overriding("__init__")
+    )
     return bool(edited) or type(model).__init__ is not BanditModel.__init__
 
 
 def _copy(model: BanditModel) -> BanditModel:
-    shared = (model.world, model.network, model.world.census, model.origin, model.learner.spec)
+    shared = (model.world, model.network, model.world.population, model.origin, model.learner.spec)
     return copy.deepcopy(model, {id(part): part for part in shared})
 
 

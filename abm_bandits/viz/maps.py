@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from abm_bandits.arrays import Array, Ints
+from abm_bandits.core.arrays import Array, Ints
 from abm_bandits.networks.network import Network
 from abm_bandits.viz import style
 

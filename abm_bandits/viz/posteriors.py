@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from pydantic import Field
 
-from abm_bandits.arrays import Floats
 from abm_bandits.config.scenario import load_scenario
-from abm_bandits.engine.appraisal import Appraiser
-from abm_bandits.engine.optimum import uniform_rewards
-from abm_bandits.errors import InputError
-from abm_bandits.learners.thompson import ThompsonSampling
+from abm_bandits.core.arrays import Floats
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.settings import Seed, Settings
+from abm_bandits.engine.regret.appraisal import Appraiser
+from abm_bandits.engine.regret.search import uniform_rewards
+from abm_bandits.learners.thompson.parametric import ThompsonSampling
 from abm_bandits.learners.wrappers import unwrapped
-from abm_bandits.settings import Seed, Settings
 from abm_bandits.viz import style
 from abm_bandits.viz.wording import counted
 
@@ -52,7 +52,7 @@ def plot_posteriors(
         raise InputError(f"cluster must be from 0 to {world.network.clusters - 1}, not {cluster}")
     truth, memory = np.full(world.arms, np.nan), cluster % policy.per_run
     if world.benchmarks:
-        appraise = Appraiser(world, model.simulation.population, model.seed, run)
+        appraise = Appraiser(world, model.simulation.agents, model.seed, run)
         own = world.network.cluster % policy.per_run == memory
         for arm in range(world.arms):
             truth[arm] = uniform_rewards(appraise, world.network, arm)[own].mean()

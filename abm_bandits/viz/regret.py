@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from abm_bandits.arrays import Floats
-from abm_bandits.errors import unknown
+from abm_bandits.core.arrays import Floats
+from abm_bandits.core.errors import unknown
 from abm_bandits.viz import style
 from abm_bandits.viz.curves import SCALE_RATIO, Styles, plot_tiers, tiers
 

@@ -15,7 +15,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from abm_bandits.arrays import Array
+from abm_bandits.core.arrays import Array
 from abm_bandits.viz.wording import number as number
 from abm_bandits.viz.wording import printable
 

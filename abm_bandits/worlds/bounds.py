@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from abm_bandits.arrays import Floats
-from abm_bandits.engine.appraisal import Appraiser
+from abm_bandits.core.arrays import Floats
 from abm_bandits.engine.arrivals import Arrivals
-from abm_bandits.engine.optimum import uniform_rewards
 from abm_bandits.engine.outcomes import Additive
+from abm_bandits.engine.regret.appraisal import Appraiser
+from abm_bandits.engine.regret.search import uniform_rewards
 from abm_bandits.engine.world import World
 from abm_bandits.worlds.effects import Effects, Prior
 from abm_bandits.worlds.kinds import open_run
@@ -62,7 +62,7 @@ def _lai_robbins_rate(world: World) -> float | None:
         return None
     if isinstance(world.outcomes, Additive) and noise is None:
         return None
-    appraise = Appraiser(world, open_run(world, "fixed", 0, 0).population, 0, 0)
+    appraise = Appraiser(world, open_run(world, "fixed", 0, 0).agents, 0, 0)
     means = np.array([uniform_rewards(appraise, world.network, k)[0] for k in range(world.arms)])
     if not appraise.exact:
         return None
@@ -89,7 +89,7 @@ def _bayesian_scales(world: World) -> tuple[float, float] | None:
     direct = _range(effects.direct, effects.features) + effects.intercept
     reach = influence(network, world.constants["by_count"]).sum()
     outcome = direct + reach / network.units * _range(effects.spillover)
-    mean = world.gain * (outcome + world.census.columns["baseline"].mean()) + world.offset
+    mean = world.gain * (outcome + world.population.columns["baseline"].mean()) + world.offset
     pairs = float(network.cluster_sizes @ (network.cluster_sizes - 1))
     sd = noise.sd.max() * math.sqrt(network.units + noise.correlation * pairs)
     return sd, network.units * float(np.abs(mean).max())

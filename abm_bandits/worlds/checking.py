@@ -8,12 +8,12 @@ import numpy as np
 
 from abm_bandits.agents.buyer import Buyer
 from abm_bandits.agents.controllers import Police, Seller
-from abm_bandits.agents.schema import is_vectorized
-from abm_bandits.arrays import Array, Ints
+from abm_bandits.agents.runtime.schema import is_vectorized
+from abm_bandits.core.arrays import Array, Ints
+from abm_bandits.core.errors import BehaviorError, InputError
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.simulation import DayRecord, Simulation
 from abm_bandits.engine.world import World
-from abm_bandits.errors import BehaviorError, InputError
 from abm_bandits.learners.custom import Learner, Policy
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.kinds import as_network
@@ -46,8 +46,8 @@ def check_world(world: World, days: int = DAYS, strict: bool = False) -> None:
 
     Unless `strict`, a class that simply fails is left for the study, which knows the run and day.
     """
-    census = world.census
-    users = [cls for cls in census.classes if cls is not census.base]
+    population = world.population
+    users = [cls for cls in population.classes if cls is not population.base]
     flagged = [cls for cls in users if is_vectorized(cls)]
     users += [world.arrival_process] * (world.arrival_process is not Arrivals)
     users += [world.controller] * (world.controller not in (Seller, Police))
@@ -89,10 +89,12 @@ def _check_replay(
 
 
 def _check_crowds(world: World, days: int, strict: bool, names: str) -> None:
-    census = world.census.part(world.network, np.arange(world.network.units))
-    census.classes = [cls if is_vectorized(cls) else census.base for cls in census.classes]
+    population = world.population.part(world.network, np.arange(world.network.units))
+    population.classes = [
+        cls if is_vectorized(cls) else population.base for cls in population.classes
+    ]
     controller = Seller if issubclass(world.controller, Seller) else Police
-    world = replace(world, census=census, controller=controller, controller_options={})
+    world = replace(world, population=population, controller=controller, controller_options={})
     spec = LearnerSpec.parse("uniform")
     singly = MODELS[world.kind](spec, rng=0, world=world, one_by_one=True).simulation
     # A second learner and a second run show up code that mixes them.
@@ -119,8 +121,8 @@ def _facts(simulation: Simulation, today: DayRecord) -> Iterator[tuple[str, Arra
     world, present = simulation.world, today.batch.layout.run_start[1]
     yield "who arrives", today.batch.unit[:present]
     yield "the choice of arms", today.arms[0, :present]
-    yield world.census.base.response, today.means[0, :present]
-    for name, column in simulation.population.store.columns.items():
+    yield world.population.base.response, today.means[0, :present]
+    for name, column in simulation.agents.store.columns.items():
         yield f"the trait {name}", column[0, : world.network.units].copy()
     for name, values in today.measures.items():
         yield f"the measure {name}", values[0, :1]
@@ -150,7 +152,7 @@ def _trial_world(world: World) -> World:
     return replace(
         world,
         network=network,
-        census=world.census.part(network, units),
+        population=world.population.part(network, units),
         problem=replace(world.problem, network=network, units=network.units),
         arrivals=max(round(world.arrivals * len(units) / whole.units), -(-len(units) // 3))
         if len(units) < whole.units
@@ -164,8 +166,8 @@ def _pick(world: World) -> Ints:
     """Units spread over the clusters and the classes, each with some of its neighbours."""
     network = world.network
     spread = np.linspace(0, network.units - 1, MOST_UNITS // (1 + _NEIGHBORS_KEPT)).astype(int)
-    kinds = range(len(world.census.classes))
-    seeds = [*network.by_cluster[spread], *(np.argmax(world.census.kind == k) for k in kinds)]
+    kinds = range(len(world.population.classes))
+    seeds = [*network.by_cluster[spread], *(np.argmax(world.population.kind == k) for k in kinds)]
     near = [_linked(network, int(unit))[:_NEIGHBORS_KEPT] for unit in seeds]
     return np.union1d(seeds, network.neighbor[np.concatenate(near)])
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from abm_bandits.core.errors import InputError
 from abm_bandits.engine.world import World
-from abm_bandits.errors import InputError
-from abm_bandits.learners.factory import Features
+from abm_bandits.learners.by_hand.factory import Features
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.effects import Effect, Effects, Prior
 from abm_bandits.worlds.linear_means import LinearMeansSettings

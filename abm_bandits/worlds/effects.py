@@ -9,11 +9,11 @@ from numpy.random import Generator
 from pydantic import Field
 
 from abm_bandits.agents.sources import Draw
-from abm_bandits.arrays import MAX_ARMS, Floats
-from abm_bandits.errors import InputError
-from abm_bandits.learners.factory import Features
-from abm_bandits.settings import Positive, Settings
-from abm_bandits.streams import stream
+from abm_bandits.core.arrays import MAX_ARMS, Floats
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.settings import Positive, Settings
+from abm_bandits.core.streams import stream
+from abm_bandits.learners.by_hand.factory import Features
 
 Values = Annotated[list[float], Field(min_length=1, max_length=MAX_ARMS)]
 Effect = Values | dict[str, Any]

@@ -10,7 +10,7 @@ import numpy as np
 from mesa.discrete_space import OrthogonalMooreGrid
 from mesa.discrete_space.grid import pickle_gridcell
 
-from abm_bandits.arrays import Floats
+from abm_bandits.core.arrays import Floats
 
 MAX_SIDE = 100
 

@@ -9,7 +9,7 @@ from abm_bandits.agents.buyer import Buyer
 from abm_bandits.agents.controllers import Seller
 from abm_bandits.engine.outcomes import Bernoulli
 from abm_bandits.engine.world import World
-from abm_bandits.learners.factory import Prices
+from abm_bandits.learners.by_hand.factory import Prices
 from abm_bandits.learners.problem import Problem
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.model import BanditModel
@@ -32,7 +32,7 @@ class HawkerSettings(WorldSettings):
         margins = ask_each_arm(seller, self.seller_options, "margin", self.prices)
         return World(
             kind=self.kind,
-            census=self.census(network, Buyer, gamma=self.gamma),
+            population=self.population(network, Buyer, gamma=self.gamma),
             problem=Problem(
                 margins, "bernoulli", network.clusters, prices, network=network, units=network.units
             ),

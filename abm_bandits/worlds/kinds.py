@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from abm_bandits.core.errors import unknown
 from abm_bandits.engine.simulation import Simulation
 from abm_bandits.engine.world import World
-from abm_bandits.errors import unknown
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.worlds.classic import ClassicBandit
 from abm_bandits.worlds.hawker import HawkerMarket

@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from abm_bandits.agents.census import Census
 from abm_bandits.agents.controllers import Police
 from abm_bandits.agents.neighborhood import Neighborhood
-from abm_bandits.arrays import ARM, Floats
+from abm_bandits.agents.runtime.population import Population
+from abm_bandits.core.arrays import ARM, Floats
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.settings import NonNegative
 from abm_bandits.engine.outcomes import Additive, Bernoulli, Outcomes
 from abm_bandits.engine.world import ArmTables, Optimum, World
-from abm_bandits.errors import InputError
 from abm_bandits.learners.problem import Problem
 from abm_bandits.networks.network import Network
-from abm_bandits.settings import NonNegative
 from abm_bandits.worlds.effects import Effects
 from abm_bandits.worlds.settings import Class, WorldSettings, ask_each_arm, subclass
 
@@ -48,7 +48,7 @@ class LinearMeansSettings(WorldSettings):
     ) -> World:
         effects = self.effects()
         arms = effects.spillover.size
-        census = self.census(network, Neighborhood, baseline=baseline)
+        population = self.population(network, Neighborhood, baseline=baseline)
         police = subclass(self.police, Police)
         gain = np.full(arms, 1.0 if self.goal == "maximize" else -1.0)
         offset = 0.0 - ask_each_arm(police, self.police_options, "cost", range(arms))
@@ -56,13 +56,15 @@ class LinearMeansSettings(WorldSettings):
         names = self.arm_names or [f"arm {arm}" for arm in range(arms)]
         if len(set(names)) != arms or len(names) != arms:
             raise InputError(f"world.arm_names needs {arms} different names, one for each arm")
-        linear = not census.overriding("expected_outcome", "spillover_received")
+        linear = not population.overriding("expected_outcome", "spillover_received")
         reach = float(_strength(network).max()) if by_count else 1.0
         fields = self.shared_fields(network)
         return World(
             kind=self.kind,
-            census=census,
-            problem=_problem(census, effects, outcomes, gain, offset, reach, fields["arrivals"]),
+            population=population,
+            problem=_problem(
+                population, effects, outcomes, gain, offset, reach, fields["arrivals"]
+            ),
             outcomes=outcomes,
             arm_names=names,
             gain=gain,
@@ -90,7 +92,7 @@ class LinearMeansSettings(WorldSettings):
 
 
 def _problem(
-    census: Census,
+    population: Population,
     effects: Effects,
     outcomes: Outcomes,
     gain: Floats,
@@ -99,7 +101,7 @@ def _problem(
     arrivals: int,
 ) -> Problem:
     """What learners are told. Of the true means, they get only one loose bound for all arms."""
-    network, sign = census.network, gain[0]
+    network, sign = population.network, gain[0]
     shared: dict[str, Any] = {
         "clusters": network.clusters,
         "units": network.units,
@@ -114,7 +116,7 @@ def _problem(
         sd, top = outcomes.sd, max(sign * end for end in outcomes.clip)
     else:
         sd = outcomes.sd
-        top = (sign * census.columns["baseline"]).max()
+        top = (sign * population.columns["baseline"]).max()
         top += (sign * effects.means(effects.direct.examples())).max()
         top += reach * max((sign * effects.spillover.examples()).max(), 0.0)
         top += sd.max() * (np.sqrt(3) if outcomes.shape == "uniform" else BOUND_SDS)

@@ -11,25 +11,25 @@ import mesa
 import numpy as np
 
 from abm_bandits.agents.controllers import Controller, arm_values, stand_in
-from abm_bandits.agents.population import Population
-from abm_bandits.agents.schema import overrides
-from abm_bandits.agents.store import Store
+from abm_bandits.agents.runtime.calls import Agents
+from abm_bandits.agents.runtime.schema import overrides
+from abm_bandits.agents.runtime.store import Store
 from abm_bandits.agents.unit import Unit
-from abm_bandits.arrays import Array, Ints
+from abm_bandits.core.arrays import Array, Ints
+from abm_bandits.core.errors import BehaviorError, InputError
+from abm_bandits.core.interrupts import safe_interrupts
+from abm_bandits.core.limits import require_memory
+from abm_bandits.core.settings import Seed, Settings
+from abm_bandits.core.streams import stream
+from abm_bandits.core.usercode import blamed
 from abm_bandits.engine.simulation import DayRecord, Simulation
 from abm_bandits.engine.world import Optimum, World
-from abm_bandits.errors import BehaviorError, InputError
-from abm_bandits.interrupts import safe_interrupts
-from abm_bandits.learners.bandit import Bandit
 from abm_bandits.learners.base import checked_arms
 from abm_bandits.learners.batch import Batch
+from abm_bandits.learners.by_hand.bandit import Bandit
 from abm_bandits.learners.custom import Day
 from abm_bandits.learners.registry import LearnerSpec
-from abm_bandits.limits import require_memory
 from abm_bandits.networks.kinds import as_network
-from abm_bandits.settings import Seed, Settings
-from abm_bandits.streams import stream
-from abm_bandits.usercode import blamed
 from abm_bandits.worlds.collecting import collector
 from abm_bandits.worlds.grids import grid_for, mend_copy
 from abm_bandits.worlds.settings import WorldSettings
@@ -106,10 +106,10 @@ class BanditModel(mesa.Model):
         with blamed(lambda: f"run {self.run}, before day 1"):
             self._populate()
         setting = world.setting(self.seed, [self.run])
-        population = Population(
-            world.census, setting, self.store, self.seed, [self.run], self.units, one_by_one
+        agents = Agents(
+            world.population, setting, self.store, self.seed, [self.run], self.units, one_by_one
         )
-        self.simulation = _Days(world, [spec], self.seed, [self.run], population)
+        self.simulation = _Days(world, [spec], self.seed, [self.run], agents)
         self.simulation.model = self
         self.learner = Bandit(spec, self.simulation.learners[0])
         object.__setattr__(self.controller, "learner", self.learner)
@@ -159,7 +159,7 @@ class BanditModel(mesa.Model):
                 "change the agents' traits"
             )
         store = vars(self).get("store")
-        if store is not None and store.frozen == self.world.census.base.response:
+        if store is not None and store.frozen == self.world.population.base.response:
             store.require_writable(f"model.{name}")
         object.__setattr__(self, name, value)
 
@@ -230,16 +230,16 @@ class BanditModel(mesa.Model):
         super().remove_all_agents()
 
     def _populate(self) -> None:
-        census, units = self.world.census, self.network.units
+        population, units = self.world.population, self.network.units
         require_memory(BYTES_PER_AGENT * units, f"a model of {units:,} agents")
-        self.store = Store(census.columns, learners=1, runs=1)
+        self.store = Store(population.columns, learners=1, runs=1)
         self.grid, self._cells = grid_for(self.network.positions, self.random)
         self.units: list[Any] = []
         """The buyers or neighborhoods, in the order of the network's units."""
-        for number, kind in enumerate(census.kind.tolist(), start=1):
-            census.classes[kind](self)
+        for number, kind in enumerate(population.kind.tolist(), start=1):
+            population.classes[kind](self)
             if len(self.units) != number:
-                name = census.classes[kind].__name__
+                name = population.classes[kind].__name__
                 raise BehaviorError(f"{name}.__init__ must call super().__init__(model)")
         del self._cells
         self.controller = self.world.controller(self)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 from abm_bandits.agents.neighborhood import Neighborhood
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.settings import NonNegative, Probability
 from abm_bandits.engine.world import World
-from abm_bandits.errors import InputError
 from abm_bandits.networks.network import Network
-from abm_bandits.settings import NonNegative, Probability
 from abm_bandits.worlds.effects import Effect, Effects, Prior
 from abm_bandits.worlds.linear_means import LinearMeansSettings
 from abm_bandits.worlds.model import BanditModel

@@ -9,16 +9,16 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from abm_bandits.agents.census import Census
 from abm_bandits.agents.controllers import stand_in
+from abm_bandits.agents.runtime.population import Population
 from abm_bandits.agents.unit import Unit
-from abm_bandits.arrays import Floats
+from abm_bandits.core.arrays import Floats
+from abm_bandits.core.errors import BehaviorError, InputError
+from abm_bandits.core.settings import Count, Positive, Settings
+from abm_bandits.core.usercode import blamed, load_class
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.world import World
-from abm_bandits.errors import BehaviorError, InputError
 from abm_bandits.networks.network import Network
-from abm_bandits.settings import Count, Positive, Settings
-from abm_bandits.usercode import blamed, load_class
 
 Class = str | type
 
@@ -70,10 +70,10 @@ class WorldSettings(Settings):
                 loaded[key] = load_class(named, folder)
         return self.model_copy(update=loaded)
 
-    def census(self, network: Network, base: type[Unit], **defaults: Any) -> Census:
+    def population(self, network: Network, base: type[Unit], **defaults: Any) -> Population:
         named = self.agent if isinstance(self.agent, dict) else {self.agent or base: 1.0}
         shares = {load_class(name): share for name, share in named.items()}
-        return Census(network, base, shares, self.traits, defaults)
+        return Population(network, base, shares, self.traits, defaults)
 
     def shared_fields(self, network: Network) -> dict[str, Any]:
         """The arguments of `World` that these keys settle."""

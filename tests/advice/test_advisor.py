@@ -181,7 +181,7 @@ def test_default_candidates_suit_each_location():
     ids=str,
 )
 def test_extreme_logs_give_finite_ordered_figures(outcome, learner, monkeypatch):
-    monkeypatch.setattr("abm_bandits.advice.choosing.MOST_OFFERS", 10_000)
+    monkeypatch.setattr("abm_bandits.advice.fit.choosing.MOST_OFFERS", 10_000)
     for prices in (MIXED[:1], MIXED[:20]):
         log = log_of(prices, PEAKED)[["day", "location", "price"]].assign(**outcome)
         advice = advise(log, [10, 12, 15], learner)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from abm_bandits import InputError
-from abm_bandits.advice.reading import read_log
+from abm_bandits.advice.log.reading import read_log
 
 HEADER = "day,location,price,units\n"
 

@@ -20,7 +20,7 @@ from abm_bandits import (
     read_network,
     run_study,
 )
-from abm_bandits.studies.blocks import run_block
+from abm_bandits.studies.execution.blocks import run_block
 
 CITY = {"kind": "city", "size": 90, "p_max": 1.0, "link_scale": 0.3}
 DAYS = 6

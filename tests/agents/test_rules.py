@@ -18,7 +18,7 @@ from abm_bandits import (
     load_scenario,
     run_study,
 )
-from abm_bandits.agents.schema import is_vectorized
+from abm_bandits.agents.runtime.schema import is_vectorized
 
 CITY = {"kind": "city", "size": 90, "p_max": 1.0, "link_scale": 0.4}
 

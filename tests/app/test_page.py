@@ -59,7 +59,10 @@ def test_a_slow_browser_gets_the_latest_day_and_no_queue(monkeypatch):
     for _ in range(5):
         race.step(), board.show()
     board.vue_drawn(None)
-    assert [(view["day"], scene is not None) for view, scene, _ in sent] == [(0, True), (5, False)]
+    assert [(view["day"], scene is not None) for view, scene, _ in sent] == [
+        (0, True),
+        (5, False),
+    ]
 
 
 def test_play_waits_for_the_page_and_for_the_browser(monkeypatch):

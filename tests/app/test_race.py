@@ -10,7 +10,7 @@ import pytest
 from abm_bandits import Beliefs, BlockLearner, Buyer, InputError, Policy, load_scenario, run_study
 from abm_bandits.app import frames
 from abm_bandits.app.race import Race
-from abm_bandits.resources import scenario_files
+from abm_bandits.core.resources import scenario_files
 from abm_bandits.viz.lanes import REWARD
 from abm_bandits.viz.lineup import Lineup
 

@@ -8,7 +8,7 @@ import pytest
 
 import abm_bandits
 from abm_bandits import HawkerMarket, InputError, Seller, behaviors, load_scenario, run_study
-from abm_bandits.resources import scenario_files
+from abm_bandits.core.resources import scenario_files
 
 PAIR = {"kind": "listed", "clusters": [1, 2], "links": [[1, 2]]}
 NEUTRAL = {"alpha": 0, "base_utility": 0, "price_sensitivity": 0}

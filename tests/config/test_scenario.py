@@ -5,7 +5,7 @@ import pytest
 
 from abm_bandits import Draw, InputError, load_scenario
 from abm_bandits.config.document import parse_assignments
-from abm_bandits.resources import scenario_files
+from abm_bandits.core.resources import scenario_files
 
 
 @pytest.mark.parametrize("name", scenario_files())

@@ -3,7 +3,7 @@ import pytest
 
 from abm_bandits import BehaviorError, InputError, Learner, Policy, check_learner
 from abm_bandits.learners.batch import SCOPES
-from abm_bandits.learners.checks import CHECKS
+from abm_bandits.learners.checks.suite import CHECKS
 from abm_bandits.learners.indices import Uniform
 from abm_bandits.learners.names import POLICIES
 

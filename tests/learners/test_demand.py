@@ -4,8 +4,8 @@ from scipy import optimize, stats
 from scipy.special import expit, log_expit
 
 from abm_bandits import check_learner, make_learner, run_study
-from abm_bandits.errors import InputError
-from abm_bandits.learners import curves
+from abm_bandits.core.errors import InputError
+from abm_bandits.learners.demand import curves
 
 PRICES = np.array([6.0, 8, 10, 13, 17])
 X = np.log(PRICES) - np.log(PRICES).mean()

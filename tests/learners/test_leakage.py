@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from abm_bandits import make_learner, run_study
-from abm_bandits.learners import leakage
-from abm_bandits.learners.hierarchy import LOADING, LOG_QUIRK, NOISE
+from abm_bandits.learners.pooled import leakage
+from abm_bandits.learners.pooled.hierarchy import LOADING, LOG_QUIRK, NOISE
 
 CLUSTERS = np.repeat(np.arange(6), [3, 4, 5, 6, 7, 8])
 OWN, LEAK = np.array([1.0, 0.5, 0.0]), np.array([-2.0, 0.0, 0.5])

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from abm_bandits import make_learner
+from abm_bandits.core.streams import Streams
 from abm_bandits.learners.batch import SCOPES, Batch, Layout
 from abm_bandits.learners.registry import LearnerSpec
-from abm_bandits.streams import Streams
 
 SUBSAMPLES = {
     "last-block": lambda y, n: [y[len(y) - n :]],

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from abm_bandits import Network, check_learner, load_learner, make_learner, run_study
-from abm_bandits.errors import InputError
-from abm_bandits.learners import spillovers
-from abm_bandits.learners.spillovers import FORM, MISFIT, NOISE, ORIGIN, UNIT_RATIO
+from abm_bandits.core.errors import InputError
+from abm_bandits.learners.network import spillovers
+from abm_bandits.learners.network.spillovers import FORM, MISFIT, NOISE, ORIGIN, UNIT_RATIO
 
 DIRECT, SPILLOVER = np.array([1.0, 0.7, 0.0]), np.array([0.0, 0.5, 0.95])
 

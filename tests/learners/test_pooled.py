@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from abm_bandits import check_learner, load_learner, make_learner, run_study
-from abm_bandits.learners import hierarchy
-from abm_bandits.learners.cluster_means import COUNT, MEAN, SCATTER
-from abm_bandits.learners.hierarchy import CENTRE, LOADING, LOG_QUIRK, NOISE
+from abm_bandits.learners.pooled import hierarchy
+from abm_bandits.learners.pooled.cluster_means import COUNT, MEAN, SCATTER
+from abm_bandits.learners.pooled.hierarchy import CENTRE, LOADING, LOG_QUIRK, NOISE
 
 
 def taught(truth, days=20, units=5, seed=0, scale=1.0, shift=0.0, seen=None):

@@ -10,9 +10,9 @@ from scipy import stats
 from scipy.interpolate import BSpline, CubicSpline
 
 from abm_bandits import make_learner
-from abm_bandits.learners import race
-from abm_bandits.learners.posteriors import moments
-from abm_bandits.learners.summary import ATOM_COUNT, ATOMS
+from abm_bandits.learners.thompson import highest_draw as race
+from abm_bandits.learners.thompson.posteriors import moments
+from abm_bandits.learners.thompson.summary import ATOM_COUNT, ATOMS
 
 BOUND = 0.001
 SHAPES = {

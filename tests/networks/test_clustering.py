@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from abm_bandits.errors import InputError
-from abm_bandits.networks.clustering import find_clusters, spectral_clusters
-from abm_bandits.networks.imported import read_network
+from abm_bandits.core.errors import InputError
+from abm_bandits.networks.clustering.methods import find_clusters, spectral_clusters
 from abm_bandits.networks.network import Network
+from abm_bandits.networks.read.imported import read_network
 
 
 def network_of(graph, **details):

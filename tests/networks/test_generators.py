@@ -3,10 +3,10 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 from abm_bandits import InputError
-from abm_bandits.networks.generators import Blocks, City, Geometric, Listed
+from abm_bandits.networks.generate.generators import Blocks, City, Geometric, Listed
+from abm_bandits.networks.generate.random_links import random_links
 from abm_bandits.networks.links import links_among
 from abm_bandits.networks.network import Network
-from abm_bandits.networks.random_links import random_links
 
 
 def test_the_city_keeps_its_buyers_off_the_roads():

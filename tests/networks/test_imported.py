@@ -7,8 +7,8 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics.pairwise import haversine_distances
 
-from abm_bandits.errors import InputError
-from abm_bandits.networks.imported import ImportedNetwork, read_network
+from abm_bandits.core.errors import InputError
+from abm_bandits.networks.read.imported import ImportedNetwork, read_network
 
 EDGES = pd.DataFrame({"source": [10, 20], "target": [20, 30]})
 

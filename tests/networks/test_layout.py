@@ -4,8 +4,8 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
-from abm_bandits.networks.imported import read_network
 from abm_bandits.networks.layout import lay_out
+from abm_bandits.networks.read.imported import read_network
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from scipy import io, sparse
 
-from abm_bandits.errors import InputError
-from abm_bandits.networks.imported import read_network
+from abm_bandits.core.errors import InputError
+from abm_bandits.networks.read.imported import read_network
 
 PATH = {(1, 2), (2, 3), (3, 4)}
 

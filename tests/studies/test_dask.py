@@ -6,8 +6,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from abm_bandits import BehaviorError, Buyer, InputError, load_scenario, run_study, run_sweep
-from abm_bandits.studies import cluster, shelf
-from abm_bandits.studies.results import TABLES
+from abm_bandits.studies.execution import dask as cluster
+from abm_bandits.studies.results.results import TABLES
+from abm_bandits.studies.storage import block_files as shelf
 
 distributed = pytest.importorskip("distributed")
 

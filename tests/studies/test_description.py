@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from abm_bandits import Buyer, describe, load_scenario
-from abm_bandits.resources import scenario_files
-from abm_bandits.studies.description import in_words
+from abm_bandits.core.resources import scenario_files
+from abm_bandits.studies.describe.facts import in_words
 
 
 class PlainBuyer(Buyer):

@@ -7,7 +7,7 @@ import pytest
 
 from abm_bandits import Buyer, load_scenario
 from abm_bandits.behaviors import EnviousBuyer
-from abm_bandits.studies.forking import survives_fork
+from abm_bandits.studies.execution.forking import survives_fork
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -16,8 +16,10 @@ import os, sys, threading, time, warnings
 from pathlib import Path
 import psutil, pytest
 from abm_bandits import run_study
-from abm_bandits.studies import forking, planning, pool
-from abm_bandits.studies.results import FILES
+from abm_bandits.studies.execution import forking
+from abm_bandits.studies.execution import planning
+from abm_bandits.studies.execution import pool
+from abm_bandits.studies.results.results import FILES
 
 warnings.simplefilter("error")
 keys = dict(settings={"network.size": 90}, days=12, runs=7, learners="ts-cm,sd-iid", block_size=2)

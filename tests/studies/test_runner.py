@@ -15,16 +15,17 @@ from nbclient import NotebookClient
 from pandas.testing import assert_frame_equal
 
 from abm_bandits import BehaviorError, Buyer, InputError, Policy, load_scenario, run_study
-from abm_bandits.studies import planning, pool
-from abm_bandits.studies.planning import Job, Task
-from abm_bandits.studies.results import TABLES
+from abm_bandits.studies.execution import planning, pool
+from abm_bandits.studies.execution.planning import Job, Task
+from abm_bandits.studies.results.results import TABLES
 
 SMALL = {"settings": {"network.size": 90}, "days": 12, "runs": 7, "learners": "ts-cm,sd-iid"}
 
 # A small study would be over before a worker had started. This makes the parent wait for one.
 PATIENT_PARENT = """
 import time
-from abm_bandits.studies import planning, pool
+from abm_bandits.studies.execution import planning
+from abm_bandits.studies.execution import pool
 
 def start_and_wait(scenarios, tasks, scratch, others, finish=pool._finish):
     while others and not (scratch / "0.npz").exists():

@@ -14,9 +14,10 @@ from pandas.testing import assert_frame_equal
 
 import abm_bandits
 from abm_bandits import Buyer, Draw, InputError, load_results, load_scenario, run_study
-from abm_bandits.studies import pool, report
-from abm_bandits.studies.results import TABLES
-from abm_bandits.studies.store import LOCK, default_folder
+from abm_bandits.studies.execution import pool
+from abm_bandits.studies.results import report
+from abm_bandits.studies.results.results import TABLES
+from abm_bandits.studies.storage.store import LOCK, default_folder
 
 SMALL = {"settings": {"network.size": 90}, "days": 12, "runs": 7, "learners": "ts-cm,sd-iid"}
 ON_A_FILE = {"days": 5, "runs": 3, "learners": "ts-cm", "clusters": 2}
@@ -145,7 +146,7 @@ def test_a_damaged_block_is_run_again(tmp_path, ran):
 KILLER = """
 import os, random, signal, sys, time
 from abm_bandits import run_study
-from abm_bandits.studies import report
+from abm_bandits.studies.results import report
 
 report.report = lambda results, workers: ""
 keys = dict(settings={"network.size": 90}, days=12, learners="ts-cm,sd-iid", workers=1)

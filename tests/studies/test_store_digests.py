@@ -6,8 +6,8 @@ from importlib import import_module
 import pytest
 
 from abm_bandits import load_scenario
-from abm_bandits.studies.digests import digest
-from abm_bandits.studies.identity import difference, identify
+from abm_bandits.studies.storage.digests import digest
+from abm_bandits.studies.storage.identity import difference, identify
 
 CELL = """
 import dataclasses, enum, functools, re
@@ -123,7 +123,7 @@ def test_using_a_class_does_not_change_its_digest(define):
 
 def test_digests_are_the_same_in_another_process(define, tmp_path):
     expected = digest(define()["Child"])
-    code = f"{CELL}\nfrom abm_bandits.studies.digests import digest\nprint(digest(Child))"
+    code = f"{CELL}\nfrom abm_bandits.studies.storage.digests import digest\nprint(digest(Child))"
     environment = os.environ | {"PYTHONHASHSEED": "123"}
     output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment)
     assert output.decode().strip() == expected

@@ -7,10 +7,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from abm_bandits import Buyer, InputError, load_results, run_study, run_sweep
-from abm_bandits.studies import pool
-from abm_bandits.studies.grid import parse_vary
-from abm_bandits.studies.sweep import load_sweep
-from abm_bandits.studies.sweep_results import Sweep
+from abm_bandits.studies.execution import pool
+from abm_bandits.studies.sweeps.grid import parse_vary
+from abm_bandits.studies.sweeps.results import Sweep
+from abm_bandits.studies.sweeps.runner import load_sweep
 from abm_bandits.viz.style import save
 
 SMALL = {"settings": {"network.size": 90}, "days": 12, "runs": 4, "learners": "ts-cm,sd-iid"}

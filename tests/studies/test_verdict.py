@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from abm_bandits import run_study
-from abm_bandits.studies import verdict
+from abm_bandits.studies.results import verdict
 
 
 @pytest.fixture(scope="module")

@@ -125,7 +125,7 @@ def test_classes_beside_a_scenario_file_here_and_in_a_process_that_imports_them_
     results = run_study(tmp_path / "own.toml", workers=1)
     assert results.summary.query("benchmark == 'g1'")["reward_mean"].tolist() == [600, 720, 900]
     code = (
-        "import pickle, sys; from abm_bandits.studies.blocks import run_block;"
+        "import pickle, sys; from abm_bandits.studies.execution.blocks import run_block;"
         "print(*run_block(pickle.load(sys.stdin.buffer), [0])['reward'].ravel())"
     )
     sent = pickle.dumps(results.scenario)

@@ -16,9 +16,9 @@ from abm_bandits import (
     load_scenario,
     run_study,
 )
+from abm_bandits.core.resources import scenario_files
 from abm_bandits.engine.simulation import Simulation
-from abm_bandits.resources import scenario_files
-from abm_bandits.studies.blocks import join, run_block
+from abm_bandits.studies.execution.blocks import join, run_block
 
 CITY = {"kind": "city", "size": 90, "p_max": 1.0, "link_scale": 0.3}
 DAYS = 6

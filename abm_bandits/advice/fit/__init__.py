@@ -1,0 +1,1 @@
+"""From a sales log to demand and prices."""

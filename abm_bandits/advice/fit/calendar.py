@@ -1,0 +1,130 @@
+"""How a log's prices line up with the calendar, and which of them can be compared at all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import fdtrc
+
+from abm_bandits.advice.log.sales import SalesLog
+from abm_bandits.core.arrays import Array, Floats, Ints
+
+MAX_ERAS = 8
+REPEATS = 3
+"""Once a seller has gone back to earlier prices this often, the changes are no longer one-offs."""
+CHANCE, SUSPECT = 0.01, 0.2
+"""A price follows the weekday, or may, if chance would line them up as well only this seldom."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """A level is one of a location's own prices, counted from its lowest."""
+
+    levels: Floats
+    """Locations by levels: the prices, then NaN."""
+    level: Ints
+    """Each entry's level."""
+    era: Ints
+    """For each entry, how many one-off changes of price have come since."""
+    weekly: Array
+    """Whether each location's price follows the weekday more than chance would have it."""
+    suspect: Array
+    """Whether it leans towards the weekend, or away, enough to warrant care."""
+    trending: Array
+    """Whether its price rises or falls with the date."""
+    in_week: Array
+    """Locations by levels: whether a price can be compared with the others, given the weekday."""
+    in_era: Array
+    """The same, given that demand may have jumped at each one-off change."""
+
+    @property
+    def compared(self) -> Array:
+        return self.in_week & self.in_era
+
+    def table(self, log: SalesLog, group: Ints, weights: Floats | None = None) -> Floats:
+        return _table(log.location, self.level, group, self.levels.shape, weights)
+
+
+def find_pattern(log: SalesLog) -> Pattern:
+    prices = np.unique(log.price)
+    pair = log.location * len(prices) + prices.searchsorted(log.price)
+    pairs = np.unique(pair)
+    owner = pairs // len(prices)
+    rank = np.arange(len(pairs)) - owner.searchsorted(owner)
+    levels = np.full((len(log.names), rank.max() + 1), np.nan)
+    levels[owner, rank] = prices[pairs % len(prices)]
+    level, era = rank[pairs.searchsorted(pair)], _eras(log)
+
+    by_weekday = _table(log.location, level, log.weekday, levels.shape, least=7)
+    by_weekend = np.stack((by_weekday[..., :5].sum(axis=2), by_weekday[..., 5:].sum(axis=2)), 2)
+    by_chance = _by_chance(by_weekend)
+    weekly = np.minimum(_by_chance(by_weekday), by_chance) < CHANCE
+    by_era = _table(log.location, level, era, levels.shape)
+    in_era = _linked(by_era, by_era[..., 0].argmax(axis=1))
+    in_week = _linked(by_weekday, (by_weekday.sum(axis=2) * in_era).argmax(axis=1))
+    in_week = np.where(weekly[:, None], in_week, np.isfinite(levels))
+    return Pattern(levels, level, era, weekly, by_chance < SUSPECT, _trending(log), in_week, in_era)
+
+
+def _table(
+    location: Ints,
+    level: Ints,
+    group: Ints,
+    shape: tuple[int, ...],
+    weights: Floats | None = None,
+    least: int = 1,
+) -> Array:
+    """Sums over the entries, as locations by levels by groups."""
+    groups = max(least, group.max() + 1)
+    cell = (location * shape[1] + level) * groups + group
+    return np.bincount(cell, weights, shape[0] * shape[1] * groups).reshape(*shape, groups)
+
+
+def _by_chance(days: Floats) -> Floats:
+    """The least p-value in analyses of variance of "was this the price?" over groups of days."""
+    sizes = days.sum(axis=1, keepdims=True)
+    total, groups, used = sizes.sum(axis=2), (sizes > 0).sum(axis=2), days.sum(axis=2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        within = (days - days**2 / np.maximum(sizes, 1)).sum(axis=2)
+        between = used - used**2 / total - within
+        ratio = (between / (groups - 1)) / (np.maximum(within, 0) / (total - groups))
+        chance = fdtrc(groups - 1, total - groups, ratio)
+    # Until most groups have come round again, a perfect match is no surprise.
+    return np.where((chance >= 0) & (used > 1) & (total - groups >= 5), chance, 1).min(axis=1)
+
+
+def _trending(log: SalesLog) -> Array:
+    count = np.maximum(log.total(), 1)
+    price, day = (x - (log.total(x) / count)[log.location] for x in (log.price, log.day))
+    explained = log.total(price * day) ** 2 > (log.total(price**2) * log.total(day**2) + 1e-9) / 3
+    return explained & (log.days_open >= 10)
+
+
+def _linked(days: Floats, anchor: Ints) -> Array:
+    """The levels that share a group of days with the anchor, or with a level that does."""
+    reached, seen = np.arange(days.shape[1]) == anchor[:, None], days > 0
+    while True:
+        shared = (seen & reached[..., None]).any(axis=1, keepdims=True)
+        wider = (seen & shared).any(axis=2)
+        if np.array_equal(wider, reached):
+            return reached
+        reached = wider
+
+
+def _eras(log: SalesLog) -> Ints:
+    """An era starts where one long-standing price gives way to another.
+
+    Sellers change a price when they expect demand to change, so a jump there may be the season's.
+    """
+    starts = log.main[log.spells]
+    length = np.diff(log.spells, append=len(log.main))
+    long = length >= np.clip(0.15 * log.days_open, 5, 28)[log.location[starts]]
+    starts = starts[long]
+    owner, price = log.location[starts], log.price[starts]
+    changed = (np.diff(owner, prepend=-1) != 0) | (np.diff(price, prepend=0) != 0)
+    starts, era = starts[changed], np.zeros(len(log), np.int64)
+    for own in np.split(starts, np.flatnonzero(np.diff(owner[changed])) + 1):
+        if len(own) > 1 and len(own) - len(set(log.price[own].tolist())) < REPEATS:
+            first = log.location.searchsorted(log.location[own[0]])
+            for start in own[1:][1 - MAX_ERAS :]:
+                era[first : log.opening.searchsorted(log.opening[start])] += 1
+    return era

@@ -1,0 +1,1 @@
+"""The advice as tables, a page and a rehearsal."""

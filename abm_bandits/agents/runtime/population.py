@@ -1,0 +1,159 @@
+"""Which class each unit has, and the traits that it starts with."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.random import Generator
+
+from abm_bandits.agents.runtime.schema import (
+    check_class,
+    check_names,
+    is_vectorized,
+    overrides,
+    traits_of,
+)
+from abm_bandits.agents.sources import Column, find_column, unit_values
+from abm_bandits.agents.traits import Fact, Noise, Trait
+from abm_bandits.agents.unit import Unit
+from abm_bandits.core.arrays import Array, Floats, Ints
+from abm_bandits.core.errors import BehaviorError, InputError, unknown
+from abm_bandits.core.streams import stream
+from abm_bandits.core.usercode import blame
+from abm_bandits.networks.network import Network
+
+
+def apportion(total: int, weights: Floats | Ints) -> Ints:
+    """Split a total in proportion to weights, by largest remainders."""
+    seats, remainder = np.divmod(total * weights, weights.sum())
+    seats = seats.astype(np.int64)
+    seats[np.argsort(-remainder, kind="stable")[: total - seats.sum()]] += 1
+    return seats
+
+
+class Population:
+    """A population before its first day. It is the same in every run.
+
+    A trait takes its values from `traits`, else from a column of the node table with its name,
+    else from its class. `defaults` are world keys, such as `gamma`, that replace the defaults of
+    `base`. A trait is 0 for the units of a class that lacks it.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        base: type[Unit],
+        shares: Mapping[type, float],
+        traits: Mapping[str, Any],
+        defaults: Mapping[str, Any],
+    ) -> None:
+        self.network, self.base = network, base
+        self.classes: list[Any] = list(shares)
+        for cls in self.classes:
+            if not issubclass(cls, base):
+                raise InputError(f"{cls.__name__} must be a subclass of {base.__name__}")
+            check_names(cls, base)
+            check_class(cls)
+        sizes = apportion(network.units, np.array(list(shares.values())))
+        self.kind = np.repeat(np.arange(len(sizes)), sizes)
+        """Each unit's index into `classes`."""
+        stream(network.seed, 0, "classes").shuffle(self.kind)
+        self.columns: dict[str, Array] = {}
+        self.noise: dict[str, list[tuple[int, Any]]] = {}
+        """For each declared draw, the classes that have it and their distributions."""
+        self.from_table: set[str] = set()
+        declared = [traits_of(cls) for cls in self.classes]
+        settable = {n for own in declared for n, t in own.items() if _is_settable(t)}
+        for name in sorted(traits.keys() - settable):
+            raise unknown("trait", name, sorted(settable))
+        self._whole: tuple[Population, Ints] | None = None
+        used = set()
+        for kind, own in enumerate(declared):
+            for name, trait in own.items():
+                source = self._source(name, trait, traits, defaults)
+                if name not in traits and source is defaults.get(name):
+                    used.add(name)
+                self._fill(kind, trait, source)
+        for name in defaults.keys() - used:
+            if not np.array_equal(defaults[name], getattr(base, name).default):
+                raise InputError(self._overruled(name, traits))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        # A new process imports the classes afresh, with plain values still hiding their traits.
+        for cls in self.classes:
+            traits_of(cls)
+
+    def part(self, network: Network, units: Ints) -> Self:
+        """The population of some of the units, which form `network`."""
+        part = copy.copy(self)
+        part.network, part.kind, part._whole = network, self.kind[units], (self, units)
+        part.columns = {name: column[units] for name, column in self.columns.items()}
+        return part
+
+    @property
+    def vectorized(self) -> bool:
+        return all(map(is_vectorized, self.classes))
+
+    def overriding(self, *hooks: str) -> list[Any]:
+        """The classes that override any of these hooks."""
+        return [cls for cls in self.classes if overrides(cls, self.base, *hooks)]
+
+    def draw(self, name: str, rng: Generator) -> Floats:
+        """One day's values of a declared draw."""
+        if self._whole is not None:
+            return self._whole[0].draw(name, rng)[self._whole[1]]
+        if len(self.classes) == 1:
+            return unit_values(self.noise[name][0][1], self.network, rng).astype(float)
+        values = np.zeros(self.network.units)
+        for kind, source in self.noise[name]:
+            np.copyto(values, unit_values(source, self.network, rng), where=self.kind == kind)
+        return values
+
+    def _source(
+        self, name: str, trait: Trait, traits: Mapping[str, Any], defaults: Mapping[str, Any]
+    ) -> Any:
+        if name in traits:
+            return traits[name]
+        has_column = isinstance(trait.default, Column)
+        if not isinstance(trait, Fact) and not has_column and find_column(name, self.network):
+            self.from_table.add(name)
+            return Column(name)
+        inherited = trait is getattr(self.base, name, None)
+        return defaults[name] if inherited and name in defaults else trait.default
+
+    def _overruled(self, name: str, traits: Mapping[str, Any]) -> str:
+        if name in traits:
+            cause = f"world.traits.{name} is set too"
+        elif name in self.from_table:
+            cause = f"the node table has a column {find_column(name, self.network)!r}"
+        else:
+            cause = f"{self.classes[0].__name__} sets its own {name}"
+        return f"world.{name} would have no effect, since {cause}; set world.traits.{name} alone"
+
+    def _fill(self, kind: int, trait: Trait, source: Any) -> None:
+        name, network = trait.name, self.network
+        try:
+            values = unit_values(source, network, stream(network.seed, 0, "trait", name))
+        except InputError as error:
+            raise InputError(f"trait {name!r}: {error}") from None
+        except Exception as error:
+            raise blame(error, f"in the default of trait {name!r}") from error
+        column = values.astype(trait.dtype)
+        if trait.dtype.kind != "f" and (column != values).any():
+            raise InputError(
+                f"trait {name!r} holds {trait.dtype}, not {values[column != values][0]}"
+            )
+        noisy, first = isinstance(trait, Noise), self.columns.get(name)
+        if first is not None and (first.dtype != column.dtype or noisy != (name in self.noise)):
+            raise BehaviorError(f"the classes of this population disagree on the type of {name}")
+        np.copyto(
+            self.columns.setdefault(name, np.zeros_like(column)), column, where=self.kind == kind
+        )
+        if noisy:
+            self.noise.setdefault(name, []).append((kind, source))
+
+
+def _is_settable(trait: Trait) -> bool:
+    return isinstance(trait, Noise) or not isinstance(trait, Fact)

@@ -1,0 +1,97 @@
+"""The columns in which traits live."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from abm_bandits.core.arrays import Array, Ints, compiled
+from abm_bandits.core.errors import BehaviorError
+
+
+class Store:
+    """Every trait, for some learners and runs.
+
+    A column starts as one row of all the units, which every learner and run shares. When it is
+    first written it grows to a row for each learner and a stretch of units for each run.
+    """
+
+    def __init__(self, columns: Mapping[str, Array], learners: int, runs: int) -> None:
+        self.units = len(columns["unit"])
+        self.shape = (learners, runs * self.units)
+        alone = learners == runs == 1
+        self.columns = {n: (c.copy() if alone else c)[None] for n, c in columns.items()}
+        self.edits = 0
+        """How many times single agents have written a trait."""
+        self.busy = False
+        """Whether a hook is running."""
+        self.frozen = ""
+        """The name of the running hook, if it must not write."""
+        self._open_cells()
+
+    def _open_cells(self) -> None:
+        # A memoryview gives plain Python numbers, at half the cost of indexing an array.
+        self.cells = {name: column[0].data for name, column in self.columns.items()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "cells"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._open_cells()
+
+    def write(self, name: str, index: int, value: Any) -> None:
+        """Set one agent's trait."""
+        self.require_writable(name)
+        try:
+            self.cells[name][index] = value
+        except TypeError:
+            raise misfit(name, self.columns[name].dtype, value) from None
+        self.edits += 1
+
+    def require_writable(self, name: str) -> None:
+        if self.frozen:
+            raise BehaviorError(
+                f"{self.frozen} must not change anything, but it set {name}; "
+                "change traits in remember() or end_of_day()"
+            )
+
+    def replace(self, columns: Mapping[str, Array]) -> None:
+        """Set whole traits, alike for every learner."""
+        for name, values in columns.items():
+            self.columns[name], self.cells[name] = values[None], values.data
+
+    def gather(self, name: str, unit: Ints, run: Ints) -> Array:
+        """A trait of these units, with one row or a row for each learner."""
+        column = self.columns[name]
+        return _gather(column, unit, run, self.units * (column.shape[1] > self.units))
+
+    def scatter(self, name: str, unit: Ints, run: Ints, values: Array) -> None:
+        column = self.columns[name]
+        if column.shape != self.shape:
+            column = np.tile(column, np.floor_divide(self.shape, column.shape))
+            self.columns[name], self.cells[name] = column, column[0].data
+        _scatter(column, unit, run, self.units, values)
+
+
+def misfit(name: str, dtype: np.dtype, value: Any) -> BehaviorError:
+    given = getattr(value, "dtype", type(value).__name__)
+    return BehaviorError(f"the trait {name} holds {dtype} values, and cannot take {given}")
+
+
+@compiled
+def _gather(column: Array, unit: Ints, run: Ints, stride: int) -> Array:
+    values = np.empty((len(column), len(unit)), column.dtype)
+    for row in range(len(column)):
+        source, target = column[row], values[row]
+        for p in range(len(unit)):
+            target[p] = source[np.uint64(run[p] * stride + unit[p])]
+    return values
+
+
+@compiled
+def _scatter(column: Array, unit: Ints, run: Ints, stride: int, values: Array) -> None:
+    for row in range(len(column)):
+        source, target = values[row], column[row]
+        for p in range(len(unit)):
+            target[np.uint64(run[p] * stride + unit[p])] = source[p]

@@ -1,0 +1,1 @@
+"""What every other package uses: errors, limits, random streams, arrays and users' code."""

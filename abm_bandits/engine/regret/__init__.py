@@ -1,0 +1,1 @@
+"""The benchmarks that regret is measured against."""

@@ -1,0 +1,1 @@
+"""A learner outside a simulation: making, driving and saving it."""

@@ -1,0 +1,1 @@
+"""`demand`, which fits a falling demand curve."""

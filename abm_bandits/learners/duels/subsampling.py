@@ -1,0 +1,103 @@
+"""Subsample duelling: Baudry, Kaufmann and Maillard (2020)."""
+
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+
+from abm_bandits.core.arrays import Array, Floats, Ints
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.settings import Settings
+from abm_bandits.learners.base import Beliefs, spare_streams
+from abm_bandits.learners.batch import Batch, Decisions
+from abm_bandits.learners.duels.observations import History
+from abm_bandits.learners.duels.rounds import LAST_BLOCK, LEADER, duel_all, play_rounds
+from abm_bandits.learners.picking import pick_winners, uniform_chances
+from abm_bandits.learners.scopes import BlockPolicy
+
+Subsampler = Literal["last-block", "random-block", "without-replacement"]
+
+
+class Duels(NamedTuple):
+    """The latest duels of each memory."""
+
+    leader: Ints
+    """-1 before the first."""
+    rival_mean: Floats
+    """Memories by arms: the mean reward of the leader's subsample that each arm faced."""
+
+
+class SubsampleDuels(BlockPolicy):
+    """Subsample duels: an arm is played if it beats an equally long sample of the leader's rewards.
+
+    Algorithms 11, 13, 15, 17 and 19 of Hossain (2026).
+
+    >>> from abm_bandits import make_learner
+    >>> learner = make_learner("sd-iid", arms=2, outcome="gaussian", rng=1)
+    >>> learner.update([0] * 4, [0, 0, 0, 1], [9.0, 9.0, 1.0, 2.0])
+    >>> learner.choose([0, 0]).tolist()  # Arm 1 beats the last reward of the leader, arm 0.
+    [1, 1]
+    """
+
+    trials = 1000
+
+    class Options(Settings):
+        subsampler: Subsampler = "last-block"
+        forced_exploration: bool = False
+        """Also play any arm seen on fewer than sqrt(ln(round)) days."""
+        asynchronous: bool = False
+        """In `iid` and `c1`, each unit or cluster plays its own rounds (Remarks 3.4 and 3.5)."""
+
+    def start(self) -> None:
+        problem = self.problem
+        self.history = History(self.memories, problem.arms, problem.outcome == "bernoulli")
+        self.sampler = get_args(Subsampler).index(self.options.subsampler)
+        self.state = np.tile([-1, 0], (self.memories, 1))
+        self.rival_mean = np.full((self.memories, problem.arms), np.nan)
+        self.in_rounds = self.options.asynchronous or self.scope in ("g1", "cm")
+        deciders = {"g1": 1, "iid": problem.units}.get(self.scope, problem.clusters)
+        if self.in_rounds and deciders is None:
+            raise InputError("asynchronous sd-iid needs to know the number of units")
+        self.deciders = deciders if deciders and self.in_rounds else 0
+        self.pending = np.zeros((self.runs * self.deciders, problem.arms), bool)
+
+    def decide(self, decisions: Decisions, batch: Batch) -> Ints:
+        duel = (*self._rules(), self.state, self.rival_mean, decisions.wanted, self.streams.typed)
+        if self.in_rounds:
+            return play_rounds(*duel, self.pending, self._decider(decisions, batch))
+        return pick_winners(duel_all(*duel), decisions.wanted, self.streams.typed)
+
+    def learn(self, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
+        self.history.add(memory_start, arms, outcomes)
+
+    def chances(self, decisions: Decisions, batch: Batch) -> Floats:
+        count, spare = self.history.count, spare_streams(self.runs)
+        tied = ((count == count.max(axis=1, keepdims=True)) & (count > 0)).sum(axis=1) > 1
+        trials = 1 if self.sampler == LAST_BLOCK and not tied.any() else self.trials
+        shares, rival = np.zeros(count.shape), self.rival_mean.copy()
+        for _ in range(trials):
+            state = self.state.copy()
+            winners = duel_all(*self._rules(), state, rival, decisions.wanted, spare.typed)
+            shares += winners / winners.sum(axis=1, keepdims=True)
+        chances = np.repeat(shares / trials, decisions.wanted, axis=0)
+        if self.in_rounds:
+            pending = self.pending[self._decider(decisions, batch)]
+            midway = pending.any(axis=1)
+            chances[midway] = uniform_chances(pending[midway], np.ones(midway.sum(), int))
+        return chances
+
+    def beliefs(self) -> Beliefs:
+        return self.sample_means(self.history.count.astype(float), self.history.total)
+
+    def duels(self) -> Duels:
+        return Duels(self.state[:, LEADER].copy(), self.rival_mean.copy())
+
+    def _rules(self) -> tuple[Any, Ints, Floats, int, bool]:
+        history, forced = self.history, self.options.forced_exploration
+        return history.pages, history.days, self.problem.values, self.sampler, forced
+
+    def _decider(self, decisions: Decisions, batch: Batch) -> Ints:
+        """Who makes each decision, as a row of `pending`."""
+        if self.scope == "iid":
+            return batch.run * self.deciders + batch.unit
+        present = batch.layout.sizes.ravel() if self.scope == "c1" else decisions.wanted
+        return present.nonzero()[0]

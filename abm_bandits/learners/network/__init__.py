@@ -1,0 +1,1 @@
+"""`network`, which sees the links."""

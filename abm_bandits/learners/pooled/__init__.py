@@ -1,0 +1,1 @@
+"""`pooled`, which shares what clusters learn."""

@@ -1,0 +1,122 @@
+"""How `pooled` turns its posterior into an arm for each cluster."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from abm_bandits.core.arrays import ARM, Floats, Ints, compiled, inlined
+from abm_bandits.core.streams import below
+from abm_bandits.learners.drawing import optimism
+from abm_bandits.learners.pooled.cluster_means import COUNT, DAYS
+from abm_bandits.learners.pooled.hierarchy import ARM_SD, EXPECTED, NOISE, OWN_SD, SHARED_SD
+
+WIDTH = 0.3
+"""The spread of a lone cluster's draw, as a share of the posterior's. It falls with the root of the
+number of clusters, which explore for one another. The bonus does most of the exploring."""
+PATIENCE = 0.008
+"""What an outcome to come is worth to `optimism`."""
+OWN_BONUS, SCOUT_BONUS = 0.7, 0.9
+SCOUTS = 2.0
+"""How many clusters a day, on average, test an arm for the sake of all the others."""
+SETTLED_DAYS = 10
+"""After so many days at one price, a cluster tries the prices beside it."""
+
+
+@compiled
+def choose_arms(
+    cells: Floats,
+    posterior: Floats,
+    doubt: Floats,
+    values: Floats,
+    sizes: Ints,
+    days_left: float,
+    exploration: float,
+    generators: Any,
+) -> Ints:
+    """An arm for each run and cluster whose entry in `sizes` is above 0."""
+    choices = np.empty(np.count_nonzero(sizes), ARM)
+    done, shift = 0, np.empty(len(values))
+    for run in range(len(sizes)):
+        rng, belief = generators[run], posterior[run]
+        present = np.flatnonzero(sizes[run])
+        own = choices[done : done + len(present)]
+        done += len(present)
+        if len(present) == 0:
+            continue
+        if np.isnan(belief[0, 0, EXPECTED]):
+            _deal(cells[run, :, :, COUNT].sum(axis=0), sizes[run][present], rng, own)
+            continue
+        # All clusters share one draw of the leaks, since only moving together can test them.
+        shift[:] = 0.0
+        for j in range(doubt.shape[2]):
+            luck = rng.standard_normal()
+            for k in range(len(values)):
+                shift[k] += doubt[run, k, j] * luck
+        everyone, width = sizes[run].sum() * days_left, WIDTH / np.sqrt(len(belief))
+        for i, c in enumerate(present):
+            scouting = everyone if rng.random() * len(present) < SCOUTS else 0.0
+            stakes = sizes[run, c] * days_left, scouting
+            own[i] = _pick(belief[c], shift, values, stakes, width, exploration, rng)
+            if cells[run, c, own[i], DAYS] >= SETTLED_DAYS and days_left > SETTLED_DAYS:
+                own[i] = _untried_beside(cells[run, c], values, own[i])
+    return choices
+
+
+@inlined
+def _pick(
+    belief: Floats,
+    shift: Floats,
+    values: Floats,
+    stakes: tuple[float, float],
+    width: float,
+    exploration: float,
+    rng: Generator,
+) -> int:
+    """One cluster's arm. `stakes` are its outcomes to come, and everyone's if it scouts."""
+    own, scouting = stakes
+    shared, arm, best = rng.standard_normal(), 0, -np.inf
+    for k in range(len(values)):
+        worth = PATIENCE / belief[k, NOISE]
+        variance = belief[k, SHARED_SD] ** 2 + belief[k, OWN_SD] ** 2
+        bonus = OWN_BONUS * optimism(worth * own * variance) * np.sqrt(variance)
+        if scouting > 0:
+            sd = belief[k, ARM_SD]
+            bonus = max(bonus, SCOUT_BONUS * optimism(worth * scouting * sd**2) * sd)
+        luck = width * (belief[k, SHARED_SD] * shared + belief[k, OWN_SD] * rng.standard_normal())
+        reward = values[k] * (belief[k, EXPECTED] + exploration * (luck + shift[k]))
+        reward += abs(values[k]) * exploration * bonus
+        if reward > best:
+            arm, best = k, reward
+    return arm
+
+
+@inlined
+def _untried_beside(cells: Floats, values: Floats, arm: int) -> int:
+    """The next price above `arm` or below it, if the cluster never had it, or else `arm`.
+
+    The model does not know that prices have an order, so it can be sure of a wrong step in demand.
+    """
+    for side in (1.0, -1.0):
+        beside, least = arm, np.inf
+        for k in range(len(values)):
+            step = side * (values[k] - values[arm])
+            if 0 < step < least:
+                beside, least = k, step
+        if cells[beside, COUNT] == 0:
+            return beside
+    return arm
+
+
+@compiled
+def _deal(load: Floats, sizes: Ints, rng: Generator, choices: Ints) -> None:
+    """Give each cluster, in random order, the arm that has had the fewest units."""
+    order = np.arange(len(sizes))
+    for i in range(len(order)):
+        other = i + below(rng, len(order) - i)
+        order[i], order[other] = order[other], order[i]
+    for k in range(len(load)):
+        load[k] += rng.random()
+    for c in order:
+        choices[c] = load.argmin()
+        load[choices[c]] += sizes[c]

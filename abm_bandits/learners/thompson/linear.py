@@ -1,0 +1,79 @@
+"""Thompson sampling for arms whose means are linear in known features."""
+
+import numpy as np
+
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints, offsets
+from abm_bandits.core.errors import InputError
+from abm_bandits.core.settings import Positive, Settings
+from abm_bandits.core.streams import Streams
+from abm_bandits.learners.base import Beliefs, spare_streams
+from abm_bandits.learners.batch import Batch, Decisions
+from abm_bandits.learners.picking import highest
+from abm_bandits.learners.scopes import BlockPolicy
+from abm_bandits.learners.tally import COUNT, TOTAL, add_sums, new_tally
+
+
+class LinearThompson(BlockPolicy):
+    """Linear Thompson sampling: one Gaussian posterior over the weights that all arms share.
+
+    >>> from abm_bandits import make_learner
+    >>> learner = make_learner("lints-g1", features=[[1], [-1]], noise_sd=1, rng=1)
+    >>> learner.update([0] * 50, [0] * 50, [-2.0] * 50)
+    >>> learner.choose_one()  # Never played, but arm 0's losses are its gains.
+    1
+    """
+
+    trials = 4000
+
+    class Options(Settings):
+        prior_variance: Positive | None = None
+        """Of each weight. By default the prior is all but flat, whatever the scale of rewards."""
+
+    def start(self) -> None:
+        problem = self.problem
+        if problem.features is None:
+            raise InputError("lints needs arms with features, as a structured bandit has")
+        noise_sd = 0.5 if problem.outcome == "bernoulli" else problem.noise_sd
+        if noise_sd is None or np.min(noise_sd) <= 0:
+            raise InputError("lints needs noise with a known standard deviation above 0")
+        self.features = problem.features
+        self.noise_precision = np.broadcast_to(1 / np.square(noise_sd), problem.arms).copy()
+        flat = 1e6 / (self.noise_precision.min() * (np.mean(self.features**2) or 1.0))
+        self.prior_variance = self.options.prior_variance or flat
+        self.tally = new_tally(self.memories, problem.arms, 2)
+
+    def decide(self, decisions: Decisions, batch: Batch) -> Ints:
+        return self._sample(decisions.wanted, self.streams)
+
+    def learn(self, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
+        add_sums(self.tally, memory_start, arms, outcomes)
+
+    def chances(self, decisions: Decisions, batch: Batch) -> Floats:
+        picks = self._sample(np.full(self.memories, self.trials), spare_streams(self.runs))
+        played = picks.reshape(self.memories, -1, 1) == np.arange(self.problem.arms)
+        return np.repeat(played.mean(axis=1), decisions.wanted, axis=0)
+
+    def beliefs(self) -> Beliefs:
+        mean, root = self._posterior()
+        reach = 1.645 * np.linalg.norm(root, axis=2)
+        return Beliefs(mean, mean - reach, mean + reach, self.tally[..., COUNT].copy())
+
+    def _posterior(self) -> tuple[Floats, Floats]:
+        """The arms' mean rewards are `mean + root @ z`, for a standard normal z."""
+        x, count = self.features, self.tally[..., COUNT]
+        weighted = (count * self.noise_precision)[..., None] * x
+        precision = weighted.mT @ x + np.eye(x.shape[1]) / self.prior_variance
+        root = np.linalg.solve(np.linalg.cholesky(precision), x.T).mT
+        excess = (self.tally[..., TOTAL] - count * self.problem.intercept) * self.noise_precision
+        mean = self.problem.intercept + (root @ (root.mT @ excess[..., None]))[..., 0]
+        return self.problem.values * mean, self.problem.values[:, None] * root
+
+    def _sample(self, wanted: Ints, streams: Streams) -> Ints:
+        mean, root = (np.repeat(part, wanted, axis=0) for part in self._posterior())
+        run_start = offsets(wanted)[:: self.per_run]
+        size = self.features.shape[1]
+        normal = streams.normal(run_start * size).reshape(-1, 1, size)
+        winners = highest(mean + (root * normal).sum(axis=2))
+        # Arms with equal features tie, and each decision breaks its own tie.
+        luck = streams.uniform(run_start * self.problem.arms).reshape(winners.shape)
+        return (winners * (1 + luck)).argmax(axis=1).astype(ARM)

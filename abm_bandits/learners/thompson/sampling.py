@@ -1,0 +1,224 @@
+"""Policies that draw a mean for each arm from a belief, and play the arm whose draw pays most."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled, inlined
+from abm_bandits.learners.base import Beliefs, spare_streams
+from abm_bandits.learners.batch import Batch, Decisions
+from abm_bandits.learners.picking import TIE, pick_by_chance
+from abm_bandits.learners.scopes import BlockPolicy
+from abm_bandits.learners.tally import COUNT, TOTAL, add_squares, add_sums
+from abm_bandits.learners.thompson import highest_draw as race
+from abm_bandits.learners.thompson.posteriors import (
+    BETA,
+    DIRICHLET,
+    NORMAL,
+    RESAMPLE,
+    STUDENT,
+    draw,
+    moments,
+    unknown_yet,
+)
+from abm_bandits.learners.thompson.summary import add_rewards
+from abm_bandits.learners.thompson.tilting import draw_long_shot
+
+MANY = 32
+"""From this many decisions a day, computing each arm's chance costs less than drawing for each."""
+
+
+class SamplingPolicy(BlockPolicy):
+    """Subclasses call `believe` in `start`."""
+
+    trials = 10_000
+
+    def believe(self, family: int, tally: Floats) -> None:
+        self.family, self.tally = family, tally
+        self.prior_count = tally[..., COUNT].copy()
+        # Summaries hold rewards, and tallies hold outcomes.
+        self.worth = np.ones(self.problem.arms) if family >= DIRICHLET else self.problem.values
+
+    def decide(self, decisions: Decisions, batch: Batch) -> Ints:
+        return sample_arms(
+            self.family, self.tally, self.worth, decisions.wanted, self.streams.typed
+        )
+
+    def learn(self, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
+        if self.family >= DIRICHLET:
+            add_rewards(self.tally, memory_start, arms, self.problem.values[arms] * outcomes)
+        elif self.family == STUDENT:
+            add_squares(self.tally, memory_start, arms, outcomes)
+        else:
+            add_sums(self.tally, memory_start, arms, outcomes)
+
+    def decide_one(self, cluster: int) -> int:
+        """`choose` for one unit of one run, without the cost of a batch."""
+        memory = cluster % self.per_run
+        return _sample_one(self.family, self.tally, self.worth, memory, self.streams.typed)
+
+    def learn_one(self, cluster: int, arm: int, outcome: float) -> None:
+        """`update` for one unit of one run, whose outcome is 0 or 1."""
+        memory = cluster % self.per_run
+        if self.family in (BETA, NORMAL):
+            cells: Any = self.tally.data
+            cells[memory, arm, COUNT] += 1.0
+            cells[memory, arm, TOTAL] += float(outcome)
+        else:
+            start = 1 * (np.arange(self.memories + 1) > memory)
+            self.learn(start, np.array([arm], ARM), np.array([outcome], bool))
+
+    def chances(self, decisions: Decisions, batch: Batch) -> Floats:
+        chances, found = _all_chances(self.family, self.tally, self.worth)
+        for memory in np.flatnonzero(~found & (decisions.wanted > 0)).tolist():
+            chances[memory] = self.irregular_chances(memory)
+        return np.repeat(chances, decisions.wanted, axis=0)
+
+    def irregular_chances(self, memory: int) -> Floats:
+        """The chances of a memory whose beliefs are far from Gaussian. Here they are counted."""
+        wanted, spare = np.array([self.trials]), spare_streams(1)
+        picks = sample_arms(self.family, self.tally[[memory]], self.worth, wanted, spare.typed)
+        return np.bincount(picks, minlength=self.problem.arms) / self.trials
+
+    def draws(self, count: int) -> Floats:
+        """Draws of each arm's mean reward, as memories by arms by `count`. NaN means no belief."""
+        spare = spare_streams(1)
+        return _draws(self.family, self.tally, count, spare.typed) * self.worth[:, None]
+
+    def interval(self) -> tuple[Floats, Floats]:
+        """The 5th and 95th percentiles of the draws."""
+        low, high = np.quantile(self.draws(400), [0.05, 0.95], axis=2)
+        return low, high
+
+    def beliefs(self) -> Beliefs:
+        low, high = self.interval()
+        mean = _means(self.family, self.tally) * self.worth
+        return Beliefs(mean, low, high, self.tally[..., COUNT] - self.prior_count)
+
+
+@inlined
+def best_draw(
+    family: int,
+    beliefs: Floats,
+    memory: int,
+    worth: Floats,
+    contends: Array,
+    rng: Generator,
+    best: Any,
+    best_score: float,
+) -> int:
+    """The literal algorithm: draw for each arm, and take the best. Ties break at random."""
+    ties = 0
+    for arm in range(len(worth)):
+        if not contends[arm]:
+            continue
+        if unknown_yet(family, beliefs[memory, arm, COUNT]):
+            score = np.inf
+        else:
+            score = worth[arm] * draw(family, beliefs, memory, arm, rng)
+        if score == best_score or abs(score - best_score) < TIE * min(abs(score), abs(best_score)):
+            ties += 1
+            if rng.random() * ties < 1:
+                best = arm
+        elif score > best_score:
+            best, best_score, ties = arm, score, 1
+    return best
+
+
+@compiled
+def sample_arms(family: int, beliefs: Floats, worth: Floats, wanted: Ints, generators: Any) -> Ints:
+    per_run = len(wanted) // len(generators)
+    choices = np.empty(wanted.sum(), ARM)
+    arms, chances = np.empty((len(worth), race.FIELDS)), np.empty(len(worth))
+    contends, scores = np.ones(len(worth), np.bool_), np.empty(len(choices))
+    done = 0
+    for run in range(len(generators)):
+        rng = generators[run]
+        for memory in range(run * per_run, (run + 1) * per_run):
+            many, end = wanted[memory] >= MANY, done + wanted[memory]
+            if many and _chances(family, beliefs, memory, worth, arms, contends, chances):
+                pick_by_chance(chances, rng, choices[done:end])
+            else:
+                scores[done:end], choices[done:end] = -np.inf, 0
+                if many and family == DIRICHLET:
+                    _draw_long_shots(
+                        beliefs[memory], arms, contends, rng, scores[done:end], choices[done:end]
+                    )
+                only = contends.argmax() if many and contends.sum() == 1 else -1
+                for i in range(done, end):
+                    if only >= 0 and scores[i] == -np.inf:
+                        choices[i] = only
+                    else:
+                        lead, score = np.int64(choices[i]), scores[i]
+                        choices[i] = best_draw(
+                            family, beliefs, memory, worth, contends, rng, lead, score
+                        )
+            if many:
+                contends[:] = True
+            done = end
+    return choices
+
+
+@inlined
+def _draw_long_shots(
+    summaries: Floats, arms: Floats, contends: Array, rng: Generator, scores: Floats, choices: Ints
+) -> None:
+    """Settle the contenders that seldom reach the winner's level, and strike them off."""
+    level = race.find_contenders(arms, contends)
+    for arm in range(len(contends)):
+        if contends[arm] and draw_long_shot(summaries[arm], level, arm, rng, scores, choices):
+            contends[arm] = False
+
+
+@compiled
+def _sample_one(family: int, beliefs: Floats, worth: Floats, memory: int, generators: Any) -> int:
+    everyone = np.ones(len(worth), np.bool_)
+    return best_draw(family, beliefs, memory, worth, everyone, generators[0], np.int64(0), -np.inf)
+
+
+@compiled
+def _chances(
+    family: int,
+    beliefs: Floats,
+    memory: int,
+    worth: Floats,
+    arms: Floats,
+    contends: Array,
+    chances: Floats,
+) -> bool:
+    for arm in range(len(worth)):
+        mean, sd, skew, kurtosis = moments(family, beliefs, memory, arm)
+        arms[arm, race.MEAN], arms[arm, race.SD] = worth[arm] * mean, abs(worth[arm]) * sd
+        arms[arm, race.SKEW], arms[arm, race.KURTOSIS] = np.sign(worth[arm]) * skew, kurtosis
+        averaged = family in (BETA, DIRICHLET, RESAMPLE)
+        arms[arm, race.SIZE] = beliefs[memory, arm, COUNT] if averaged else np.inf
+    return race.win_chances(arms, contends, race.find_contenders(arms, contends), chances)
+
+
+@compiled
+def _all_chances(family: int, beliefs: Floats, worth: Floats) -> tuple[Floats, Array]:
+    chances, found = np.empty(beliefs.shape[:2]), np.empty(len(beliefs), np.bool_)
+    arms, contends = np.empty((len(worth), race.FIELDS)), np.empty(len(worth), np.bool_)
+    for memory in range(len(beliefs)):
+        found[memory] = _chances(family, beliefs, memory, worth, arms, contends, chances[memory])
+    return chances, found
+
+
+@compiled
+def _draws(family: int, beliefs: Floats, count: int, generators: Any) -> Floats:
+    draws = np.full((beliefs.shape[0], beliefs.shape[1], count), np.nan)
+    rng = generators[0]
+    for memory, arm in np.ndindex(beliefs.shape[:2]):
+        if not unknown_yet(family, beliefs[memory, arm, COUNT]):
+            for i in range(count):
+                draws[memory, arm, i] = draw(family, beliefs, memory, arm, rng)
+    return draws
+
+
+@compiled
+def _means(family: int, beliefs: Floats) -> Floats:
+    means = np.empty(beliefs.shape[:2])
+    for memory, arm in np.ndindex(beliefs.shape[:2]):
+        means[memory, arm] = moments(family, beliefs, memory, arm)[0]
+    return means

@@ -1,0 +1,1 @@
+"""Clusters for a network that has none."""

@@ -1,0 +1,1 @@
+"""Networks that are drawn from a seed."""

@@ -1,0 +1,1 @@
+"""What a world is like before any learner acts."""

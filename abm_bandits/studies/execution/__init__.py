@@ -1,0 +1,1 @@
+"""Running a study in blocks, on one or more processes."""

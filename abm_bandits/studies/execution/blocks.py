@@ -1,0 +1,167 @@
+"""Stepping a block of runs, and what is kept of it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from abm_bandits.config.scenario import Scenario
+from abm_bandits.core.arrays import Array, Ints, compiled
+from abm_bandits.core.errors import BehaviorError
+from abm_bandits.engine.simulation import Simulation
+from abm_bandits.learners.duels.subsampling import SubsampleDuels
+from abm_bandits.worlds.kinds import open_run
+
+Block = dict[str, Array]
+"""Arrays whose first axis is the learner. With R runs, B benchmarks, D curve days and K arms:
+
+| Key | Other axes | Content |
+| --- | --- | --- |
+| `reward` | R | total reward |
+| `regret`, `on_best` | B, R | total regret; whether the last day earned the benchmark's mean |
+| `pulls`, `arm_regret` | K, R | units given each arm; with one unit, the regret split by arm |
+| `curve:reward` | D, R | cumulative reward |
+| `curve:regret:NAME` | D, R | cumulative regret against a benchmark |
+| `curve:measure:NAME` | D, R | that day's mean of a recorded quantity |
+| `count:pulls` | D, K | units given each arm since the previous curve day, over all runs |
+| `count:settled` | clusters, K | runs in which a cluster's commonest arm at the end was this one |
+
+`count:` arrays add up over blocks. The others join along their last axis.
+"""
+
+CACHE_TARGET = 100_000
+"""Numbers in a day's arrays. More would share Python's overhead better, but overflow the cache."""
+MEMORY_TARGET = 300e6
+MOST_RUNS = 1000
+
+
+def curve_days(scenario: Scenario) -> Ints:
+    """The days for which curves are kept. The last day is always one."""
+    days, points = scenario.study.days, min(scenario.study.curve_points, scenario.study.days)
+    return np.arange(1, points + 1) * days // points
+
+
+def settling_days(scenario: Scenario) -> int:
+    """How many days at the end count towards what each cluster settled on."""
+    return max(1, scenario.study.days // 10)
+
+
+def bytes_per_run(scenario: Scenario) -> float:
+    """An estimate, on the high side, of the memory that each run adds to a block."""
+    world, learners, days = scenario.world(), len(scenario.learners), scenario.study.days
+    network, rows = world.network, learners + len(world.benchmarks)
+    links = len(network.neighbor) * world.arrivals / network.units
+    day = world.arrivals * (60 + 70 * rows) + links * (
+        8 + 24 * rows * world.arrivals / network.units
+    )
+    stateful = learners * len(world.population.columns) * bool(world.no_regret_reason)
+    duellers = sum(spec.cls is SubsampleDuels for spec in scenario.learners)
+    history = duellers * days * world.arrivals * (3 if world.problem.outcome == "bernoulli" else 18)
+    beliefs = learners * network.clusters * world.arms * (1100 if duellers else 300)
+    curves = learners * len(curve_days(scenario)) * 4 * (1 + len(world.benchmarks))
+    return day + network.units * (24 + 8 * stateful) + history + beliefs + curves + 2000 * rows
+
+
+def block_size(scenario: Scenario) -> int:
+    """How many runs to step together."""
+    world = scenario.world()
+    if world.needs_agents or scenario.study.redraw_network:
+        return 1
+    by_cache = CACHE_TARGET / (world.arrivals * (len(scenario.learners) + 2))
+    return int(max(1, min(by_cache, MEMORY_TARGET / bytes_per_run(scenario), MOST_RUNS)))
+
+
+def run_block(scenario: Scenario, runs: Sequence[int]) -> Block:
+    """Every learner in these runs. A run's numbers do not depend on the others in its block."""
+    world, seed = scenario.world(runs[0]), scenario.study.seed
+    if len(runs) > 1 and (world.needs_agents or scenario.study.redraw_network):
+        return join([run_block(scenario, [run]) for run in runs])
+    if world.needs_agents:
+        parts = [_record(scenario, open_run(world, s, seed, runs[0])) for s in scenario.learners]
+        return {key: np.concatenate(_aligned(parts, key)) for key in _keys(parts)}
+    # Once it has freed a large array, glibc keeps the day's temporaries and stops refaulting them.
+    np.empty(30_000_000, np.uint8)
+    try:
+        return _record(scenario, Simulation(world, scenario.learners, seed, runs))
+    except BehaviorError:
+        # A crowd spans many runs. Halving the block finds the one to name in the error.
+        if len(runs) > 1:
+            run_block(scenario, runs[: len(runs) // 2])
+            run_block(scenario, runs[len(runs) // 2 :])
+        raise
+
+
+def join(blocks: Sequence[Block]) -> Block:
+    """Consecutive blocks as one."""
+    return {
+        key: np.sum(_aligned(blocks, key), axis=0)
+        if key.startswith("count:")
+        else np.concatenate(_aligned(blocks, key), axis=-1)
+        for key in _keys(blocks)
+    }
+
+
+def _keys(blocks: Sequence[Block]) -> list[str]:
+    return list(dict.fromkeys(key for block in blocks for key in block))
+
+
+def _aligned(blocks: Sequence[Block], key: str) -> list[Array]:
+    """Each block's array. A quantity that a block never recorded is NaN there."""
+    return [block[key] if key in block else block["curve:reward"] * np.nan for block in blocks]
+
+
+def _record(scenario: Scenario, simulation: Simulation) -> Block:
+    world, days = simulation.world, scenario.study.days
+    learners, runs, marks = len(simulation.learners), len(simulation.runs), curve_days(scenario)
+    reward, regret = np.zeros((learners, runs)), np.zeros((len(world.benchmarks), learners, runs))
+    pulls = np.zeros((learners, runs, world.arms))
+    pulls_so_far = np.zeros((learners, len(marks), world.arms), np.int64)
+    late = np.zeros((learners, runs * world.network.clusters, world.arms), np.int64)
+    curves = {
+        "reward": reward,
+        **{f"regret:{n}": regret[b] for b, n in enumerate(world.benchmarks)},
+    }
+    block: Block = {}
+    for point, mark in enumerate(marks.tolist()):
+        while simulation.day < mark:
+            today = simulation.step()
+            reward += today.reward
+            regret += today.best[:, None] - today.expected
+            pulls += today.pulls
+            if simulation.day > days - settling_days(scenario):
+                _count_arms(late, today.batch.layout.cluster_start, today.arms)
+        pulls_so_far[:, point] = np.ones(runs) @ pulls
+        for name, values in (
+            curves | {f"measure:{n}": v for n, v in today.measures.items()}
+        ).items():
+            if f"curve:{name}" not in block:
+                block[f"curve:{name}"] = np.full((learners, len(marks), runs), np.nan, np.float32)
+            block[f"curve:{name}"][:, point] = values
+    commonest = (late.argmax(axis=2)[..., None] == np.arange(world.arms)) & (late > 0)
+    settled = commonest.reshape(learners, runs, -1, world.arms)
+    if world.network.units == 1 and world.solve is not None and world.benchmarks:
+        block["arm_regret"] = (pulls * _gaps(simulation)).transpose(0, 2, 1)
+    return block | {
+        "reward": reward,
+        "regret": regret.transpose(1, 0, 2),
+        "on_best": np.isclose(today.expected[:, None], today.best, rtol=1e-12, atol=1e-12),
+        "pulls": pulls.transpose(0, 2, 1).astype(np.int64),
+        "count:pulls": np.diff(pulls_so_far, axis=1, prepend=0),
+        # The clusters of different networks cannot be compared.
+        "count:settled": settled.sum(axis=1)[:, : 0 if scenario.study.redraw_network else None],
+    }
+
+
+def _gaps(simulation: Simulation) -> Array:
+    """How far each arm's mean falls short of the best, for a lone unit (thesis Lemma 1)."""
+    world, arms = simulation.world, np.arange(simulation.world.arms)
+    direct = simulation.agents.setting.by_arm["direct"] + world.population.columns["baseline"]
+    means = world.rewards(arms, world.outcomes.means(direct, arms))
+    return means.max(axis=1, keepdims=True) - means
+
+
+@compiled
+def _count_arms(counts: Ints, cluster_start: Ints, arms: Ints) -> None:
+    for learner in range(len(arms)):
+        for cell in range(len(cluster_start) - 1):
+            for p in range(np.uint64(cluster_start[cell]), np.uint64(cluster_start[cell + 1])):
+                counts[learner, cell, np.uint16(arms[learner, p])] += 1

@@ -1,0 +1,1 @@
+"""A finished study: its tables, verdict and report."""

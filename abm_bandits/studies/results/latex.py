@@ -1,0 +1,68 @@
+"""Tables for a paper."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from abm_bandits.core.errors import unknown
+from abm_bandits.studies.results.displays import displays
+from abm_bandits.viz.wording import printable
+
+if TYPE_CHECKING:
+    from abm_bandits.studies.results.results import Results
+
+_ESCAPES = str.maketrans(
+    {
+        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+        # After the \\ that ends a row, these would be read as its arguments.
+        **{mark: f"{{{mark}}}" for mark in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+    }
+)
+
+
+def escape(text: str) -> str:
+    r"""
+    >>> print(escape("R&D_1: -5 ± 2%"))
+    R\&D\_1: $-$5 $\pm$ 2\%
+    """
+    return re.sub(r"(?<!\S)-(?=\d)", "$-$", printable(text).translate(_ESCAPES))
+
+
+def to_latex(results: Results, name: str) -> str:
+    tables = displays(results)
+    if name not in tables:
+        raise unknown("table", name, tables)
+    table = tables[name]
+    header, *rows = (
+        " & ".join(
+            rf"\textbf{{{escape(cell)}}}" if (row, column) in table.marked else escape(cell)
+            for column, cell in enumerate(cells)
+        )
+        + r" \\"
+        for row, cells in enumerate([table.header, *table.rows], -1)
+    )
+    lines = [
+        r"% Needs \usepackage{booktabs,graphicx}",
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{escape(table.caption)}}}",
+        r"\medskip",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
+        *rows,
+        r"\bottomrule",
+        r"\end{tabular}}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"

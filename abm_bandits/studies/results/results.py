@@ -1,0 +1,248 @@
+"""A finished study: its tables, its verdict and its figures."""
+
+from __future__ import annotations
+
+import json
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+
+from abm_bandits.config.scenario import Scenario
+from abm_bandits.core.arrays import Array
+from abm_bandits.core.errors import InputError
+from abm_bandits.studies.results import verdict
+from abm_bandits.studies.results.about import About
+from abm_bandits.studies.results.tabulation import make_tables
+from abm_bandits.tables.table import write_csv
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TABLES = ("summary", "runs", "curves", "shares", "settled", "arms", "measures", "references")
+FILES = ("about.json", "summary.csv", *(f"{name}.parquet" for name in TABLES), "report.html")
+_WHOLE_WORDS: Any = {"break_long_words": False, "break_on_hyphens": False}
+
+
+@dataclass(eq=False, repr=False)
+class Results:
+    """Made by `run_study` and `load_results`. Reward and regret are totals over a run."""
+
+    about: About
+    source: Scenario | Callable[[], Scenario]
+    summary: pd.DataFrame
+    """A row for each learner and benchmark."""
+    runs: pd.DataFrame
+    """A row for each learner, benchmark and run."""
+    curves: pd.DataFrame
+    """Means and quantiles of cumulative reward and regret, by day."""
+    shares: pd.DataFrame
+    """The share of units on each arm, by day."""
+    settled: pd.DataFrame
+    """In how many runs each cluster settled on each arm."""
+    arms: pd.DataFrame
+    """How often each arm was played and, in a classic world, the regret that it caused."""
+    measures: pd.DataFrame
+    """Means and quantiles of what the agents' `measure` hook records, by day."""
+    references: pd.DataFrame
+    """Theoretical curves of `g1` regret, where any apply."""
+
+    def __repr__(self) -> str:
+        text = "\n".join(
+            textwrap.fill(line, 100, **_WHOLE_WORDS) for line in self.verdict().split("\n")
+        )
+        return f"{text}\n\n{verdict.compact_table(self.about, self.summary)}"
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        return self.source() if callable(self.source) else self.source
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        """How far each learner's reward is behind the highest, paired over runs. Best first."""
+        return verdict.compare(self.about, self.runs)
+
+    def verdict(self) -> str:
+        """Which learner earned most, how surely, and what it settled on."""
+        return "\n".join(
+            verdict.paragraphs(self.about, self.comparison, self.summary, self.settled)
+        )
+
+    def history(
+        self, learner: str, run: int = 0, *, days: int | None = None, probabilities: bool = True
+    ) -> pd.DataFrame:
+        """Replay a run, or its first `days`, into a row for each unit present on each day."""
+        from abm_bandits.studies.results.history import replay
+
+        return replay(self, learner, run, days, probabilities)
+
+    def plot_regret(self, benchmark: str | None = None) -> Figure:
+        """Cumulative regret, by default against the world's most demanding benchmark."""
+        from abm_bandits.viz.regret import plot_regret
+
+        if not self.about.benchmarks:
+            raise InputError(f"this study has no regret: {self.about.no_regret_reason}")
+        return plot_regret(self.curves, benchmark or self.about.benchmarks[-1], self.references)
+
+    def plot_reward(self) -> Figure:
+        """Mean reward a day."""
+        from abm_bandits.viz.curves import plot_reward
+
+        reason = self.about.no_regret_reason
+        return plot_reward(
+            self.curves, self.about.reward_name, f"No regret: {reason}." * bool(reason)
+        )
+
+    def plot_shortfall(self) -> Figure:
+        """Where regret is off, how far each learner falls behind the one that earned most."""
+        from abm_bandits.viz.curves import plot_shortfall
+
+        if self.about.benchmarks:
+            raise InputError("this study has regret, which plot_regret shows")
+        return plot_shortfall(self.curves, self.comparison["learner"][0], self.about.reward_name)
+
+    def plot_boxes(self) -> Figure:
+        """The spread of total regret over the runs or, where regret is off, of total reward."""
+        from abm_bandits.viz.regret import plot_boxes
+
+        return plot_boxes(self.runs, self.about.reward_name)
+
+    def plot_shares(self) -> Figure:
+        """The share of units on each arm, over the days."""
+        from abm_bandits.viz.shares import plot_shares
+
+        return plot_shares(self.shares, self.about.arm_word)
+
+    def plot_regret_by_arm(self) -> Figure:
+        from abm_bandits.viz.regret import plot_regret_by_arm
+
+        if "regret_mean" not in self.arms:
+            raise InputError("regret splits by arm only in a classic world with regret on")
+        return plot_regret_by_arm(self.arms)
+
+    def plot_measures(self) -> Figure:
+        from abm_bandits.viz.curves import plot_measures
+
+        if self.measures.empty:
+            raise InputError("this study has no measures: its agents define no measure hook")
+        return plot_measures(self.measures)
+
+    def plot_map(self, learner: str | None = None) -> Figure:
+        """The network, and what a learner settled on. By default, the one that earned most."""
+        from abm_bandits.viz.maps import plot_network
+
+        about, network = self.about, self.scenario.world().network
+        if not about.same_world:
+            return plot_network(network)
+        label = learner or self.comparison["learner"][0]
+        choices = verdict.commonest(about, self.settled, label)["arm"].to_numpy()
+        maps = {f"What {label} settled on": choices[network.cluster]}
+        return plot_network(network, maps, about.arm_names, about.arm_word)
+
+    def figures(self) -> dict[str, Callable[[], Figure]]:
+        """What draws each figure that applies to this study, by name."""
+        about = self.about
+        found: dict[str, Callable[[], Figure]] = {
+            f"regret-{name}": partial(self.plot_regret, name) for name in about.benchmarks
+        }
+        for name, plot, applies in (
+            ("reward", self.plot_reward, not about.benchmarks),
+            ("shortfall", self.plot_shortfall, not about.benchmarks and len(about.learners) > 1),
+            ("boxes", self.plot_boxes, about.runs > 1),
+            ("regret-by-arm", self.plot_regret_by_arm, "regret_mean" in self.arms),
+            ("shares", self.plot_shares, True),
+            ("measures", self.plot_measures, not self.measures.empty),
+            ("map", self.plot_map, about.units > 1 and self._has_scenario()),
+        ):
+            if applies:
+                found[name] = plot
+        return found
+
+    def _has_scenario(self) -> bool:
+        try:
+            self.scenario.world()
+        except (InputError, OSError):
+            return False
+        return True
+
+    def to_latex(self, table: str = "summary") -> str:
+        """The report's "summary", "comparison", "tails", "settled" or "arms" table."""
+        from abm_bandits.studies.results.latex import to_latex
+
+        return to_latex(self, table)
+
+    def export(self, folder: str | PathLike[str], *, replace: bool = False) -> list[Path]:
+        """Write every figure as PDF and every table of the report as LaTeX."""
+        from abm_bandits.studies.results.displays import displays
+        from abm_bandits.viz.style import save_for_print
+
+        files: dict[str, Callable[[Path], Any]] = {}
+        for name, plot in self.figures().items():
+            files[f"{name}.pdf"] = partial(lambda draw, path: save_for_print(draw(), path), plot)
+        for name in displays(self):
+            files[f"{name}.tex"] = partial(_write_text, self.to_latex(name))
+        return _write_all(Path(folder), files, replace)
+
+    def write(
+        self, folder: str | PathLike[str], *, replace: bool = False, workers: int = 1
+    ) -> list[Path]:
+        """Write the tables and report.html. Files that exist are kept unless `replace` is set.
+
+        Up to `workers` processes draw the figures.
+        """
+        from abm_bandits.studies.results.report import report
+
+        about = json.dumps(asdict(self.about), indent=2, ensure_ascii=False)
+        writers: list[Callable[[Path], Any]] = [
+            partial(_write_text, about),
+            partial(write_csv, self.summary),
+            *(partial(getattr(self, name).to_parquet, index=False) for name in TABLES),
+            lambda path: _write_text(report(self, workers), path),
+        ]
+        return _write_all(Path(folder), dict(zip(FILES, writers, strict=True)), replace)
+
+    @classmethod
+    def read(cls, folder: str | PathLike[str], scenario_loader: Callable[[], Scenario]) -> Self:
+        """What `write` wrote. The loader is called only for `history` and the map."""
+        path = Path(folder) / "about.json"
+        try:
+            about, tables = About(**json.loads(path.read_text(encoding="utf-8"))), {}
+            for name in TABLES:
+                path = path.with_name(f"{name}.parquet")
+                tables[name] = pd.read_parquet(path)
+        except (OSError, ValueError, TypeError) as error:
+            cause = "damaged" if path.exists() else "missing"
+            raise InputError(f"{path} is {cause}; run the study again to restore it") from error
+        return cls(about, scenario_loader, **tables)
+
+
+def tabulate(scenario: Scenario, blocks: Sequence[Mapping[str, Array]]) -> Results:
+    """The tables of a study, from its blocks in run order."""
+    about, tables = make_tables(scenario, blocks)
+    return Results(about, scenario, **tables)
+
+
+def _write_text(text: str, path: Path) -> None:
+    path.write_text(text, encoding="utf-8", newline="\n")
+
+
+def _write_all(folder: Path, files: Mapping[str, Callable[..., Any]], replace: bool) -> list[Path]:
+    """Each file appears whole or not at all."""
+    paths = [folder / name for name in files]
+    for path in paths:
+        if path.exists() and not replace:
+            raise InputError(f"{path} exists already; choose another folder, or pass replace=True")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, write in zip(paths, files.values(), strict=True):
+        draft = path.with_name(f".{path.name}.part")
+        try:
+            write(draft)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    return paths

@@ -1,0 +1,197 @@
+"""From a study's blocks to its tables. Where the blocks were cut changes no bit of them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abm_bandits.config.scenario import Scenario
+from abm_bandits.core.arrays import Array, Floats, Ints
+from abm_bandits.engine.world import Optimum
+from abm_bandits.studies.execution.blocks import curve_days, settling_days
+from abm_bandits.studies.results.about import About, first_optima
+from abm_bandits.studies.results.quantiles import QUANTILES, over_runs
+from abm_bandits.worlds.bounds import reference_curves
+
+Blocks = Sequence[Mapping[str, Array]]
+
+
+def make_tables(scenario: Scenario, blocks: Blocks) -> tuple[About, dict[str, pd.DataFrame]]:
+    reward, optima = _joined(blocks, "reward"), first_optima(scenario)
+    about, days = _about(scenario, reward.shape[1], optima), curve_days(scenario)
+    summary, runs = _totals(about, blocks, reward)
+    return about, {
+        "summary": summary,
+        "runs": runs,
+        "curves": _curves(about, blocks, days, int(reward.mean(axis=1).argmax())),
+        "shares": _shares(about, blocks, days),
+        "settled": _settled(about, blocks, scenario, optima),
+        "arms": _arms(about, blocks),
+        "measures": _measures(about, blocks, days),
+        "references": _references(scenario, days),
+    }
+
+
+def spread(values: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean, standard deviation and standard error along the last axis."""
+    runs, mean = values.shape[-1], values.mean(axis=-1)
+    sd = values.std(axis=-1, ddof=1) if runs > 1 else mean * np.nan
+    # Rounding errors in equal totals are no spread.
+    sd = np.where(sd <= 1e-13 * np.abs(mean), 0.0, sd)
+    return mean, sd, sd / np.sqrt(runs)
+
+
+def _about(scenario: Scenario, runs: int, optima: Mapping[str, Optimum]) -> About:
+    world, study = scenario.world(), scenario.study
+    # A search that was exact on run 0's network may not have been on another run's.
+    carries_over = world.solve is not None or not study.redraw_network
+    return About(
+        name=scenario.name,
+        description=scenario.description,
+        kind=world.kind,
+        seed=study.seed,
+        runs=runs,
+        days=study.days,
+        settling_days=settling_days(scenario),
+        units=world.network.units,
+        links=world.network.links,
+        clusters=world.network.clusters,
+        learners=[spec.label for spec in scenario.learners],
+        arm_names=list(world.arm_names),
+        reward_name=world.reward_name,
+        proven={
+            name: bool(optima[name].proven and (carries_over or name == "g1"))
+            for name in world.benchmarks
+        },
+        no_regret_reason=world.no_regret_reason,
+        same_world=not (world.bayesian or study.redraw_network),
+        scenario=scenario.to_toml(),
+    )
+
+
+def _joined(blocks: Blocks, key: str) -> Array:
+    # NumPy's order of summation follows the memory's, which concatenate takes from its parts.
+    return np.ascontiguousarray(np.concatenate([np.array(b[key]) for b in blocks], axis=-1))
+
+
+def _summed(blocks: Blocks, key: str) -> Array:
+    return sum((block[key] for block in blocks[1:]), np.array(blocks[0][key]))
+
+
+def _grid(values: Mapping[str, Any], **axes: Any) -> pd.DataFrame:
+    """A row for each combination of the axes. Each of `values` broadcasts to their shape."""
+    index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
+    shape = tuple(len(labels) for labels in axes.values())
+    columns = {name: np.broadcast_to(value, shape).ravel() for name, value in values.items()}
+    return index.to_frame(index=False).assign(**columns)
+
+
+def _with_arm_names(table: pd.DataFrame, about: About) -> pd.DataFrame:
+    names = pd.Index(about.arm_names).take(table["arm"].to_numpy())
+    table.insert(list(table).index("arm") + 1, "arm_name", names)
+    return table
+
+
+def _totals(about: About, blocks: Blocks, reward: Floats) -> tuple[pd.DataFrame, pd.DataFrame]:
+    reward, scored = reward[:, None], bool(about.benchmarks)
+    regret = _joined(blocks, "regret") if scored else reward * np.nan
+    on_best = _joined(blocks, "on_best") if scored else reward * np.nan
+    axes = {"learner": about.learners, "benchmark": about.benchmarks or [""]}
+    (regret_mean, regret_sd, regret_se), rewards = spread(regret), spread(reward)
+    summary = {
+        "runs": about.runs,
+        "days": about.days,
+        "regret_mean": regret_mean,
+        "regret_sd": regret_sd,
+        "reward_mean": rewards[0],
+        "regret_se": regret_se,
+        "regret_q95": np.quantile(regret, 0.95, axis=-1),
+        "reward_sd": rewards[1],
+        "reward_se": rewards[2],
+        "on_best_share": on_best.mean(axis=-1),
+        "proven": list(about.proven.values()) if scored else np.nan,
+    }
+    if not scored:
+        summary["no_regret_reason"] = about.no_regret_reason
+    runs = {"regret": regret, "reward": reward, "on_best": on_best}
+    return _grid(summary, **axes), _grid(runs, **axes, run=np.arange(about.runs))
+
+
+def _daily(about: About, days: Ints, parts: Iterable[Array], **names: str) -> pd.DataFrame:
+    found = {name: v.reshape(-1, len(days)) for name, v in over_runs(parts).items()}
+    table = _grid(found, learner=about.learners, day=days)
+    for place, (column, name) in enumerate(names.items(), 1):
+        table.insert(place, column, name)
+    return table
+
+
+def _curves(about: About, blocks: Blocks, days: Ints, leader: int) -> pd.DataFrame:
+    def read(key: str) -> Iterable[Array]:
+        return (block[f"curve:{key}"] for block in blocks)
+
+    tables = [_daily(about, days, read("reward"), quantity="reward", benchmark="")]
+    for name in about.benchmarks:
+        tables.append(
+            _daily(about, days, read(f"regret:{name}"), quantity="regret", benchmark=name)
+        )
+    if not about.benchmarks:
+        behind = (reward[leader] - reward for reward in read("reward"))
+        tables.append(_daily(about, days, behind, quantity="shortfall", benchmark=""))
+    return pd.concat(tables, ignore_index=True).drop(columns="runs")
+
+
+def _measures(about: About, blocks: Blocks, days: Ints) -> pd.DataFrame:
+    def read(key: str) -> Iterable[Array]:
+        return (b[key] if key in set(b) else b["curve:reward"] * np.nan for b in blocks)
+
+    keys = sorted({key for block in blocks for key in block if key.startswith("curve:measure:")})
+    tables = [_daily(about, days, read(key), measure=key.split(":", 2)[2]) for key in keys]
+    if not tables:
+        return pd.DataFrame(columns=["learner", "measure", "day", "runs", "mean", "se", *QUANTILES])
+    return pd.concat(tables, ignore_index=True)
+
+
+def _shares(about: About, blocks: Blocks, days: Ints) -> pd.DataFrame:
+    units = _summed(blocks, "count:pulls")
+    with np.errstate(invalid="ignore"):
+        values = {"units": units, "share": units / units.sum(axis=2, keepdims=True)}
+    arms = np.arange(units.shape[2])
+    return _with_arm_names(_grid(values, learner=about.learners, day=days, arm=arms), about)
+
+
+def _settled(
+    about: About, blocks: Blocks, scenario: Scenario, optima: Mapping[str, Optimum]
+) -> pd.DataFrame:
+    network = scenario.world().network
+    if scenario.study.redraw_network:  # Clusters of different networks have nothing in common.
+        counts = np.zeros((len(about.learners), 0, len(about.arm_names)), np.int64)
+    else:
+        counts = _summed(blocks, "count:settled")
+    names, arms = network.cluster_names[: counts.shape[1]], np.arange(counts.shape[2])
+    values = {"runs": counts, "share": counts / about.runs}
+    if optima and about.same_world:
+        best = np.full(network.clusters, -1)
+        best[network.cluster] = optima.get("c1", optima["g1"]).arms
+        values["best"] = best[:, None] == arms
+    table = _grid(values, learner=about.learners, cluster=np.arange(len(names)), arm=arms)
+    # A Parquet column has one type, and a graph's names can be of any.
+    names = np.array([str(name) for name in names]) if names.dtype == object else names
+    table["cluster"] = names[table["cluster"].to_numpy()]
+    return _with_arm_names(table, about)
+
+
+def _arms(about: About, blocks: Blocks) -> pd.DataFrame:
+    values = {}
+    for key, name in (("pulls", "pulls"), ("arm_regret", "regret")):
+        if key in set(blocks[0]):
+            values[f"{name}_mean"], _, values[f"{name}_se"] = spread(_joined(blocks, key))
+    arms = np.arange(len(about.arm_names))
+    return _with_arm_names(_grid(values, learner=about.learners, arm=arms), about)
+
+
+def _references(scenario: Scenario, days: Ints) -> pd.DataFrame:
+    world = scenario.world()
+    curves = reference_curves(world, days) if world.benchmarks else {}
+    regret = np.array(list(curves.values()), float).reshape(len(curves), len(days))
+    return _grid({"regret": regret}, reference=pd.Index(list(curves), dtype=str), day=days)

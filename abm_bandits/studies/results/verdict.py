@@ -1,0 +1,191 @@
+"""A study's outcome in words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abm_bandits.core.errors import unknown
+from abm_bandits.studies.results.about import About
+from abm_bandits.studies.results.tabulation import spread
+from abm_bandits.viz.wording import aligned, counted, listed, number, percent, printable
+
+MOST_NAMED = 12
+"""With more clusters than this, the verdict counts them instead of naming them."""
+
+
+def compare(about: About, runs: pd.DataFrame) -> pd.DataFrame:
+    """Learners meet the same arrivals and noise in a run, so their gaps are taken run by run."""
+    from scipy.special import stdtrit
+
+    reward = runs["reward"].to_numpy().reshape(len(about.learners), -1, about.runs)[:, 0]
+    order = np.argsort(-reward.mean(axis=1), kind="stable")
+    gaps = reward[order[0]] - reward[order]
+    gaps[np.abs(gaps) <= 1e-12 * np.abs(reward[order])] = 0
+    gap, _, error = spread(gaps)
+    reach = stdtrit(max(about.runs - 1, 1), 0.975) * error
+    return pd.DataFrame(
+        {
+            "learner": [about.learners[i] for i in order],
+            "reward_mean": reward.mean(axis=1)[order],
+            "gap_mean": gap,
+            "gap_se": error,
+            "gap_low": gap - reach,
+            "gap_high": gap + reach,
+            "runs_behind": (gaps > 0).sum(axis=1),
+            "runs_ahead": (gaps < 0).sum(axis=1),
+        }
+    )
+
+
+def commonest(about: About, settled: pd.DataFrame, learner: str) -> pd.DataFrame:
+    """For each cluster, the row of the arm that it most often settled on. Arm -1 is none."""
+    if learner not in about.learners:
+        raise unknown("learner", learner, about.learners)
+    arms = len(about.arm_names)
+    first = about.learners.index(learner) * about.clusters * arms
+    own = settled.iloc[first : first + about.clusters * arms]
+    top = own["runs"].to_numpy().reshape(-1, arms).argmax(axis=1)
+    rows = own.iloc[np.arange(about.clusters) * arms + top]
+    return rows.assign(arm=np.where(rows["runs"] > 0, top, -1))
+
+
+def paragraphs(
+    about: About, comparison: pd.DataFrame, summary: pd.DataFrame, settled: pd.DataFrame
+) -> list[str]:
+    """The verdict. Its first paragraph is one sentence, which can stand alone."""
+    headline, *evidence = _earnings(about, comparison)
+    choices = _choices(about, settled, comparison["learner"][0])
+    found = ([headline], evidence, choices, caveats(about, summary))
+    return [printable(" ".join(sentences)) for sentences in found if sentences]
+
+
+def _earnings(about: About, comparison: pd.DataFrame) -> list[str]:
+    leader, *others = comparison.itertuples()
+    what, amount = about.reward_name, number(leader.reward_mean)
+    amount += f" in {counted(about.days, 'day')}" + " on average" * (about.runs > 1)
+    if not others:
+        return [
+            f"{leader.learner} earned a {what} of {amount}.",
+            "No other learner ran, so there is nothing to compare it with.",
+        ]
+    tied = [o for o in others if o.gap_mean <= 0]
+    rest = [o for o in others if o.gap_mean > 0]
+    always = not any(o.runs_behind for o in tied)
+    close = [o for o in rest if o.gap_low <= 0]
+    names = listed(row.learner for row in (leader, *tied))
+    if not rest:
+        tie = f"tied in every run, with a {what} of" if always else f"earned the most {what} alike:"
+        return [f"{names} {tie} {amount}."]
+    if about.runs == 1:
+        headline = f"In one run, {names} earned the most {what}: {amount}."
+    else:
+        headline = f"{names} earned the most {what}: {amount}"
+        headline += ", but the lead is not certain." if close else "."
+    found, second = [headline] + ["They tied in every run."] * bool(tied and always), rest[0]
+    lead = f"That is {number(second.gap_mean)}{_relative(about, second)} more than {second.learner}"
+    if about.runs == 1:
+        return [*found, f"{lead}. One run cannot tell skill from luck."]
+    found.append(
+        f"{lead} (95% interval {number(second.gap_low)} to {number(second.gap_high)}, paired over "
+        f"runs), which earned less in {second.runs_behind:,} of {about.runs:,} runs."
+    )
+    if close:
+        found.append(f"The lead over {listed(o.learner for o in close)} could be chance.")
+    else:
+        found.append(f"The lead{' over every other learner' * (len(rest) > 1)} is clear.")
+    if len(rest) > 1:
+        last = rest[-1]
+        gap = f"{number(last.gap_mean)}{_relative(about, last)}"
+        found.append(f"The widest lead is {gap}, over {last.learner}.")
+    return found
+
+
+def _relative(about: About, row: Any) -> str:
+    """Only money has a natural zero, so only its gaps are given as shares."""
+    if about.kind != "hawker" or row.reward_mean <= 0 or row.gap_mean <= 0:
+        return ""
+    return f" ({percent(row.gap_mean / row.reward_mean)})"
+
+
+def _choices(about: About, settled: pd.DataFrame, learner: str) -> list[str]:
+    if not about.same_world:
+        return [f"Each run has a world of its own, so no one {about.arm_word} is best in all."]
+    rows, place = commonest(about, settled, learner), about.cluster_word
+    seen, parts = rows[rows["arm"] >= 0], []
+    if seen.empty:
+        return []
+    groups = sorted(seen.groupby("arm"), key=lambda group: -len(group[1]))
+    for _, group in sorted(groups[:6], key=lambda group: group[0]):
+        name = group["arm_name"].iloc[0]
+        if about.clusters == 1:
+            where = ""
+        elif len(group) == about.clusters:
+            where = f" in every {place}"
+        elif about.clusters <= MOST_NAMED:
+            where = f" in {place}{'s' * (len(group) > 1)} {listed(group['cluster'])}"
+        else:
+            where = f" in {counted(len(group), place)}"
+        parts.append(f"{'price ' * (about.kind == 'hawker')}{name}{where}")
+    if len(groups) > 6:
+        parts.append(f"{counted(len(groups) - 6, f'other {about.arm_word}')} elsewhere")
+    found = [f"{learner} {'most often ' * (about.runs > 1)}settled on {'; '.join(parts)}."]
+    if len(seen) < len(rows):
+        found.append(f"Nobody came to {counted(len(rows) - len(seen), place)} in the last days.")
+    if "best" in seen:
+        # Of two arms that tie, a benchmark plays one. So the other is never called worse.
+        known, right = "" if about.proven.get("c1", True) else " found", int(seen["best"].sum())
+        if about.clusters > 1:
+            among = f"{right:,} of the {counted(len(rows), place)}"
+            found.append(f"This matches the best assignment{known} in {among}.")
+        elif right:
+            found.append(f"This is the best {about.arm_word}.")
+        else:
+            found.append(f"The benchmark plays {settled['arm_name'][settled['best']].iloc[0]}.")
+    if about.runs > 1:
+        low, high = percent(seen["share"].min()), percent(seen["share"].max())
+        shares = f"{low} of runs" if low == high else f"{low} to {high} of runs, by {place}"
+        found.insert(1, f"It did so in {shares}.")
+    return found
+
+
+def caveats(about: About, summary: pd.DataFrame) -> list[str]:
+    """What a reader must know before trusting a figure of regret."""
+    if about.no_regret_reason:
+        return [f"Learners are compared on {about.reward_name} alone: {about.no_regret_reason}."]
+    found = []
+    for name, proven in about.proven.items():
+        if not proven:
+            found.append(
+                f"The {name} benchmark is the best that a search found and is not proven, "
+                f"so {name} regret may be too low."
+            )
+    below = summary[summary["regret_mean"] < -1e-9 * summary["reward_mean"].abs()]
+    if len(below):
+        names = listed(below["benchmark"].unique())
+        found.append(f"Negative {names} regret means that a learner beat that benchmark.")
+    return found
+
+
+def with_error(mean: float, error: float) -> str:
+    """The mean has as many decimals as its standard error needs.
+
+    >>> with_error(599.123, 1.93), with_error(1825.4, 72.5), with_error(3.0, float("nan"))
+    ('599.1 ± 1.9', '1,825 ± 72', '3.00')
+    """
+    if not 1e-5 <= error < 1e15:
+        return f"{number(mean)} ± {number(error)}" if np.isfinite(error) else number(mean)
+    decimals = max(0, 1 - int(np.floor(np.log10(error))))
+    return f"{mean:z,.{decimals}f} ± {error:,.{decimals}f}"
+
+
+def compact_table(about: About, summary: pd.DataFrame) -> str:
+    """A line for each learner, best first, for the terminal."""
+    rows = [["learner", about.reward_name, *(f"{name} regret" for name in about.benchmarks)]]
+    ranked = summary.sort_values("reward_mean", ascending=False, kind="stable")
+    for label, own in ranked.groupby("learner", sort=False):
+        reward = with_error(own["reward_mean"].iloc[0], own["reward_se"].iloc[0])
+        regrets = map(with_error, own["regret_mean"], own["regret_se"]) if about.benchmarks else ()
+        rows.append([label, reward, *regrets])
+    note = f"\nMeans over {about.runs:,} runs ± standard errors." if about.runs > 1 else ""
+    return aligned(rows) + note

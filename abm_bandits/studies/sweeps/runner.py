@@ -1,0 +1,104 @@
+"""Running a study for each cell of a grid of settings."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from abm_bandits.config.scenario import Scenario, load_scenario
+from abm_bandits.core.errors import InputError
+from abm_bandits.studies.execution.runner import Means, completed
+from abm_bandits.studies.results.results import Results, tabulate
+from abm_bandits.studies.storage.manifest import Manifest
+from abm_bandits.studies.storage.store import finished_manifest
+from abm_bandits.studies.sweeps.grid import Grid
+from abm_bandits.studies.sweeps.results import Sweep
+
+
+def run_sweep(
+    scenario: Any = "hawker",
+    vary: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    out: str | PathLike[str] | Callable[[Manifest], Path] | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    scheduler: Any = None,
+    block_size: int | None = None,
+    **keys: Any,
+) -> Sweep:
+    """Run a study for every combination of the values in `vary`, which has dotted keys.
+
+    Give a key's values as a list, or as a mapping from names to values. The key "network" takes
+    whole networks. The other arguments are those of `run_study`.
+
+    >>> sweep = run_sweep("hawker", {"world.gamma": [0, 0.2]}, runs=2, days=5, learners="ts-cm")
+    >>> sweep.winners[["world.gamma", "learner"]].values.tolist()
+    [[0.0, 'ts-cm'], [0.2, 'ts-cm']]
+    """
+    means = Means.parse(
+        {"workers": workers, "block_size": block_size, "progress": progress, "scheduler": scheduler}
+    )
+    grid = Grid(vary or {})
+    keys = {name: value for name, value in keys.items() if value is not None}
+    homes = ("", "study.", "world.", "network.")
+    fixed = {*(settings or {}), *(home + name for name in keys for home in homes)}
+    for key in fixed & grid.axes.keys():
+        raise InputError(f"{key} is both set and varied; drop one of the two")
+
+    def load(changes: Mapping[str, Any]) -> Scenario:
+        dotted = {**(settings or {}), **changes}
+        whole = {"network": dotted.pop("network")} if "network" in changes else {}
+        return load_scenario(scenario, dotted, **keys, **whole)
+
+    # Keys such as network.clusters make sense only with one of the varied networks.
+    networks = list(grid.axes.get("network", {}).values())
+    base = load({"network": networks[0]} if networks else {})
+    cells = grid.cells(load, means.block_size)
+    manifest = Manifest.of(base, cells, {key: list(axis) for key, axis in grid.axes.items()})
+    _require_effect(grid, manifest)
+    folder = out(manifest) if callable(out) else out
+    with completed(cells, manifest, folder, means) as (store, shelves):
+        tables = [
+            _rows(grid.points[name], tabulate(cell, shelf.blocks()))
+            for (name, cell), shelf in zip(cells.items(), shelves, strict=True)
+        ]
+        sweep = Sweep(
+            pd.concat(tables, ignore_index=True), manifest, store.folder if folder else None
+        )
+        if folder:
+            store.publish(sweep.write)
+    return sweep
+
+
+def load_sweep(folder: str | PathLike[str]) -> Sweep:
+    """The sweep stored in `folder`."""
+    place = Path(folder).expanduser()
+    manifest, file = finished_manifest(place, "sweep"), place / "sweep.parquet"
+    try:
+        return Sweep(pd.read_parquet(file), manifest, place)
+    except (OSError, ValueError) as error:
+        cause = "damaged" if file.exists() else "missing"
+        raise InputError(f"{file} is {cause}; run the sweep again to restore it") from error
+
+
+def _rows(point: Mapping[str, Any], results: Results) -> pd.DataFrame:
+    gaps = results.comparison[["learner", "gap_mean", "gap_se", "gap_low", "gap_high"]]
+    table = results.summary.merge(gaps.assign(rank=range(1, len(gaps) + 1)), on="learner")
+    for place, (key, label) in enumerate(point.items()):
+        table.insert(place, key, label)
+    return table
+
+
+def _require_effect(grid: Grid, manifest: Manifest) -> None:
+    """Refuse a key whose values all give the same studies, such as an absent learner's option."""
+    for key, axis in grid.axes.items():
+        studies = defaultdict(set)
+        for name, point in grid.points.items():
+            others = tuple(label for other, label in point.items() if other != key)
+            studies[others].add(manifest.cells[name].model_dump_json())
+        if len(axis) > 1 and all(len(found) == 1 for found in studies.values()):
+            raise InputError(f"varying {key} changes nothing in this scenario")

@@ -1,0 +1,241 @@
+"""The cells of a text file, workbook or DataFrame, for `tables`. The index holds line numbers."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from abm_bandits.core.errors import InputError, unknown
+from abm_bandits.tables.numerals import either_way
+
+TEXT = "string[pyarrow]"
+SEPARATORS = ("\t", ";", "|", ",", " ")
+LONG = 200_000
+SAMPLE = 100
+"""How many rows are searched for the header and the separator."""
+
+
+def key(name: object) -> str:
+    """A name without its case, spacing and punctuation."""
+    return re.sub(r"[\W_]+", "", str(name)).casefold() or str(name)
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file's text, with any line ends as newlines and accents in one form."""
+    try:
+        return normalize("NFC", path.read_text(encoding="utf-8-sig"))
+    except OSError as failure:
+        raise InputError(f"cannot read {path}: {failure.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8 or xlsx") from None
+
+
+def from_text(
+    path: Path, keys: set[str], separator: str | None
+) -> tuple[pd.DataFrame, str, int, int]:
+    """The cells, the separator, the first row's width and how many title lines were skipped."""
+    text = read_text(path)
+    if "\0" in text:
+        raise InputError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8 or xlsx")
+    if stated := re.match(r'"?sep=(.)"?\n', text):
+        separator, text = separator or stated[1], text[stated.end() - 1 :]
+    # A mark with text straight after it may start a value, such as #12 or a hashtag.
+    comment = r'\n"?[#%](?:[ \t#%][^\n]*|[^\n\t;|, ]*(?=\n|$))'
+    text = f"\n{text}"
+    if "#" in text or "%" in text:
+        text = re.sub(comment, lambda found: _unless_header(found, keys), text)
+    lines = re.finditer(r"\n([^\n]*\w[^\n]*)", text)
+    sample = [line for _, line in zip(range(SAMPLE), lines, strict=False)]
+    if not sample:
+        raise InputError(f"{path.name} is empty")
+    splits = {mark: [_split(line[1], mark) for line in sample] for mark in separator or SEPARATORS}
+    separator = separator or _separator(splits, keys)
+    rows = splits[separator]
+    first = _first_row(rows, keys)
+    start = sample[first].start(1)
+    above, body = text.count("\n", 0, start), text[start:]
+    if (cells := _regular_cells(body, separator, len(rows[first]))) is not None:
+        cells.index = np.arange(len(cells)) + above
+        return cells, separator, len(rows[first]), first
+    try:
+        cells = pd.read_csv(
+            io.BytesIO(body.encode()),
+            sep=r"\s+" if separator == " " else separator,
+            names=range(max(map(len, rows[first:])) + 1),
+            dtype=TEXT,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as failure:
+        if long := re.search(r"in line (\d+)", str(failure)):
+            cause = f", line {int(long[1]) + above - 1}: more cells than the rows above have"
+        elif unclosed := re.search(r"starting at row (\d+)", str(failure)):
+            cause = f", line {int(unclosed[1]) + above}: a quotation mark is never closed"
+        else:
+            cause = f" is not a table: {str(failure).strip()}"
+        raise InputError(path.name + cause) from None
+    cells.index = np.arange(len(cells)) + above
+    if body.count("\n") + (not body.endswith("\n")) > len(cells):
+        inside = sum(cells[column].str.count("\n").fillna(0).to_numpy(int) for column in cells)
+        cells.index += np.cumsum(inside) - inside
+    return cells, separator, len(rows[first]), first
+
+
+def _regular_cells(body: str, separator: str, width: int) -> pd.DataFrame | None:
+    """The cells of a long file with one full row on each line, which Arrow reads much faster."""
+    if len(body) < LONG or separator == " " or not separator.isascii() or ' "' in body:
+        return None
+    names = [str(place) for place in range(width)]
+    try:
+        table = arrow_csv.read_csv(
+            io.BytesIO(body.encode()),
+            arrow_csv.ReadOptions(column_names=names),
+            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != body.count("\n") + (not body.endswith("\n")) or body.count('"') % 2:
+        return None
+    return table.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+
+
+def _unless_header(comment: re.Match[str], keys: set[str]) -> str:
+    """Empty a comment, unless it is a header that starts with a column such as "# sold"."""
+    line, after = (
+        comment[0],
+        comment.string[comment.end() : comment.end() + 1000].lstrip("\n").partition("\n")[0],
+    )
+    heads = any(mark in after and _hits(line.split(mark), keys) > 1 for mark in "\t;|,")
+    return line if heads else "\n"
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = line.replace("\t", " ").strip() if separator == " " else line
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # A cell past the csv module's limit, as a wrong separator makes of a line.
+        cells = line.split(separator)
+    return [cell.strip() for cell in cells]
+
+
+def _hits(row: Sequence[str], keys: set[str]) -> int:
+    return len(keys.intersection(map(key, set(row))))
+
+
+def _separator(splits: dict[str, list[list[str]]], keys: set[str]) -> str:
+    """The mark that reveals the header, or else the first to split most rows alike."""
+
+    def merit(mark: str) -> tuple[int, bool, int]:
+        widths = Counter(len(row) for row in splits[mark] if len(row) > 1)
+        alike = max(widths.values(), default=0)
+        regular = alike > len(splits[mark]) / 2
+        # Spaces would find names in any title.
+        hits = 0 if mark == " " else max(_hits(row, keys) for row in splits[mark])
+        return hits if hits > 1 else 0, regular, 0 if regular else alike
+
+    best = max(splits, key=merit)
+    headed_column = len(splits[best][0]) == 1 and _hits(splits[best][0], keys)
+    return best if any(merit(best)) and not headed_column else "\t"
+
+
+def _first_row(rows: Sequence[Sequence[str]], keys: set[str]) -> int:
+    """Where the table starts: at the header, or else at the first row as full as most."""
+    filled = [sum(map(bool, row)) for row in rows]
+    usual = Counter(reversed(filled)).most_common(1)[0][0]
+    hits = [
+        _hits(row, keys) if count <= 2 * usual else 0
+        for row, count in zip(rows, filled, strict=True)
+    ]
+    if max(hits) > 1:
+        return max(range(len(rows)), key=lambda row: (hits[row], -abs(filled[row] - usual)))
+    for place, row in enumerate(rows):
+        numeric = all(re.fullmatch(r"[\d.,+-]*", cell) for cell in row)
+        detail = filled[place] <= 2 and next(filter(None, row), "").endswith(":")
+        if (filled[place] > usual / 2 and not detail) or numeric:
+            return place
+    return 0
+
+
+def _spell(cell: Any, decimal: str | None) -> str:
+    """A typed cell as text that reads back as the same value."""
+    if cell is None or cell is pd.NA or cell is pd.NaT:
+        return ""
+    if isinstance(cell, float | np.floating):
+        if np.isnan(cell):
+            return ""
+        text = str(cell).removesuffix(".0")
+        return (text + "0" * either_way(text)).replace(".", decimal or ".")
+    if isinstance(cell, datetime):
+        return cell.isoformat(" ").removesuffix(" 00:00:00")
+    return normalize("NFC", str(cell))
+
+
+def from_frame(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
+    """The header is row -1, so that rows are numbered by position."""
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = {}
+    for place, (name, column) in enumerate(frame.items()):
+        try:
+            codes, values = column.factorize()
+        except TypeError:
+            codes, values = column.map(str).factorize()
+        # Missing cells have code -1, and so take the last spelling.
+        spellings = [str(name), *(_spell(value, decimal) for value in values), ""]
+        places = np.concatenate(([0], np.where(codes < 0, -1, codes + 1)))
+        columns[place] = pd.array(spellings, dtype=TEXT).take(places)
+    return pd.DataFrame(columns, index=np.arange(-1, len(frame)))
+
+
+def from_workbook(
+    path: Path, keys: set[str], sheet: str | None, decimal: str | None, option: str
+) -> tuple[pd.DataFrame, int]:
+    """The cells, and how many title rows were skipped."""
+    from openpyxl import load_workbook
+
+    try:
+        book = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    except (OSError, BadZipFile, KeyError) as failure:
+        raise InputError(f"cannot read {path} as an xlsx workbook: {failure}") from None
+
+    def rows(title: str, limit: int | None = None) -> dict[int, list[str]]:
+        book[title].reset_dimensions()  # Some writers state a wrong size.
+        numbered = enumerate(book[title].iter_rows(max_row=limit, values_only=True), 1)
+        spelled = {line: [_spell(cell, decimal).strip() for cell in row] for line, row in numbered}
+        return {line: row for line, row in spelled.items() if any(row)}
+
+    titles = [page.title for page in book.worksheets]
+    if sheet is None:
+        shown = [title for title in titles if book[title].sheet_state == "visible"]
+        tops = {title: top.values() for title in shown if (top := rows(title, SAMPLE))}
+        if not tops:
+            raise InputError(f"{path.name} is empty")
+        merit = {
+            title: (max(_hits(row, keys) for row in top), max(map(len, top)) > 1)
+            for title, top in tops.items()
+        }
+        sheet, *rivals = (title for title in merit if merit[title] == max(merit.values()))
+        if rivals:
+            choices = ", ".join(map(repr, (sheet, *rivals)))
+            fix = f"{option.format('sheet')} as one of {choices}"
+            raise InputError(f"{path.name} has several sheets that may hold the table; {fix}")
+    elif sheet not in titles:
+        raise unknown("sheet", sheet, titles)
+    if not (found := rows(sheet)):
+        raise InputError(f"sheet {sheet!r} of {path.name} is empty")
+    cells = list(found.values())
+    first = _first_row(cells[:SAMPLE], keys)
+    return pd.DataFrame(cells[first:], index=list(found)[first:], dtype=TEXT), first
