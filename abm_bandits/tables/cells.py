@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -14,14 +15,13 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
 from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.tables.numerals import either_way
 
 TEXT = "string[pyarrow]"
+ROW = pa.large_list(pa.large_string())
 SEPARATORS = ("\t", ";", "|", ",", " ")
-LONG = 200_000
 SAMPLE = 100
 """How many rows are searched for the header and the separator."""
 
@@ -64,52 +64,39 @@ def from_text(
     rows = splits[separator]
     first = _first_row(rows, keys)
     start = sample[first].start(1)
-    above, body = text.count("\n", 0, start), text[start:]
-    if (cells := _regular_cells(body, separator, len(rows[first]))) is not None:
-        cells.index = np.arange(len(cells)) + above
-        return cells, separator, len(rows[first]), first
-    try:
-        cells = pd.read_csv(
-            io.BytesIO(body.encode()),
-            sep=r"\s+" if separator == " " else separator,
-            names=range(max(map(len, rows[first:])) + 1),
-            dtype=TEXT,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except pd.errors.ParserError as failure:
-        if long := re.search(r"in line (\d+)", str(failure)):
-            cause = f", line {int(long[1]) + above - 1}: more cells than the rows above have"
-        elif unclosed := re.search(r"starting at row (\d+)", str(failure)):
-            cause = f", line {int(unclosed[1]) + above}: a quotation mark is never closed"
-        else:
-            cause = f" is not a table: {str(failure).strip()}"
-        raise InputError(path.name + cause) from None
-    cells.index = np.arange(len(cells)) + above
-    if body.count("\n") + (not body.endswith("\n")) > len(cells):
-        inside = sum(cells[column].str.count("\n").fillna(0).to_numpy(int) for column in cells)
-        cells.index += np.cumsum(inside) - inside
+    widest = max(map(len, rows[first:])) + 1  # A row may end in a separator.
+    cells = _cells(text[start:], separator, widest, text.count("\n", 0, start), path.name)
     return cells, separator, len(rows[first]), first
 
 
-def _regular_cells(body: str, separator: str, width: int) -> pd.DataFrame | None:
-    """The cells of a long file with one full row on each line, which Arrow reads much faster."""
-    if len(body) < LONG or separator == " " or not separator.isascii() or ' "' in body:
-        return None
-    names = [str(place) for place in range(width)]
-    try:
-        table = arrow_csv.read_csv(
-            io.BytesIO(body.encode()),
-            arrow_csv.ReadOptions(column_names=names),
-            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if len(table) != body.count("\n") + (not body.endswith("\n")) or body.count('"') % 2:
-        return None
-    return table.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+def _parse(text: str, separator: str) -> Any:
+    """A reader of the rows of delimited text. Any run of spaces and tabs is one space."""
+    csv.field_size_limit(2**31 - 1)  # A cell may hold a whole polygon.
+    lines = io.StringIO(text.replace("\t", " ") if separator == " " else text)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _cells(body: str, separator: str, widest: int, first_line: int, name: str) -> pd.DataFrame:
+    """The rows of `body`, each under the number of the line on which it starts."""
+    # The added empty line is the last row, unless an open quotation swallows it.
+    reader = _parse(f"{body}\n\n", separator)
+    # Packing a few rows at a time keeps a million of them from being Python objects at once.
+    batches = iter(lambda: list(islice(reader, 500)), [])
+    rows = pa.concat_arrays([pa.array(batch, ROW) for batch in batches])
+    starts, cells = rows.offsets.to_numpy(), pd.Series(rows.values, dtype=TEXT)
+    widths, lines = np.diff(starts), np.arange(len(rows)) + first_line
+    if reader.line_num > len(rows):  # Some cells hold line breaks.
+        lines += np.append(0, cells.str.count("\n").cumsum())[starts[:-1]]
+    if widths[-1]:
+        raise InputError(f"{name}, line {lines[-1]}: a quotation mark is never closed")
+    for row in np.flatnonzero(widths > widest):
+        if "".join(rows[row].as_py()[widest:]).strip():
+            raise InputError(f"{name}, line {lines[row]}: more cells than the rows above have")
+    columns = {
+        place: cells.array.take(np.where(place < widths, starts[:-1] + place, -1), allow_fill=True)
+        for place in range(min(widths.max(), widest))
+    }
+    return pd.DataFrame(columns, index=lines)
 
 
 def _unless_header(comment: re.Match[str], keys: set[str]) -> str:
@@ -123,11 +110,7 @@ def _unless_header(comment: re.Match[str], keys: set[str]) -> str:
 
 
 def _split(line: str, separator: str) -> list[str]:
-    line = line.replace("\t", " ").strip() if separator == " " else line
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    except csv.Error:  # A cell past the csv module's limit, as a wrong separator makes of a line.
-        cells = line.split(separator)
+    cells = next(_parse(line.strip() if separator == " " else line, separator))
     return [cell.strip() for cell in cells]
 
 

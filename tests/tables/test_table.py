@@ -143,3 +143,15 @@ def test_written_text_cannot_run_as_a_formula(tmp_path):
     lines = (tmp_path / "out.csv").read_text(encoding="utf-8").splitlines()
     assert lines == ["'=name,value", "'=1+1,-1", "'@a,2", "'-x,3", "-2,4", "é,5"]
     assert frame.iloc[0, 0] == "=1+1"
+
+
+def test_a_cell_may_be_very_long(table):
+    outline = "1 2, " * 40_000 + "3 4"
+    read = table(f'stall,price,outline\na,1,"{outline}"\nb,2,\n')
+    assert read.text("outline", required=False).tolist() == [outline, ""]
+
+
+def test_a_long_file_keeps_its_short_rows_and_line_numbers(table):
+    read = table("stall,price\n" + "a,1\n" * 700 + '"b\n\nc",2\nd\n' + "e,3\n" * 700)
+    assert read.lines[[0, 700, 701, -1]].tolist() == [2, 702, 705, 1405]
+    assert read.text("price", required=False).iloc[700:703].tolist() == ["2", "", "3"]
