@@ -60,7 +60,7 @@ def texts(lineup: Lineup) -> dict[str, str]:
     """The fields that can change this world, each with its value as text."""
     values: dict[str, Any] = {"seed": lineup.seed, "run": lineup.run} if lineup.replays else {}
     if lineup.scenario is not None:
-        table, world = lineup.scenario.resolved(), lineup.world()
+        table, world = lineup.scenario.declared(), lineup.world()
         for key in FIELDS.keys() - values.keys():
             values[key] = reduce(dict.get, key.split("."), table)  # type: ignore[arg-type]
         gamma = world.population.columns.get("gamma")

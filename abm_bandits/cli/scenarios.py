@@ -62,7 +62,10 @@ def new(
     if scenario in scenario_files() and not (assignments or network or nodes or clusters):
         text = scenario_files()[scenario].read_text(encoding="utf-8")  # With its comments.
     else:
-        text = options.open_scenario(scenario, assignments, network, nodes, clusters).to_toml()
+        from abm_bandits.config.inputs import to_edit
+
+        opened = options.open_scenario(scenario, assignments, network, nodes, clusters)
+        text = to_edit(opened.declared(), opened.inputs(), file.parent)
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("x", encoding="utf-8") as stream:
         stream.write(text)

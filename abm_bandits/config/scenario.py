@@ -8,9 +8,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
 
+import tomli_w
 from pydantic import Field
 
 from abm_bandits.config.document import Table, changed, find_file, read_file, writable
+from abm_bandits.config.inputs import FILE_KEYS, published, trait_inputs
+from abm_bandits.config.mistakes import not_a_scenario
 from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.core.settings import Count, Seed, Settings
 from abm_bandits.core.streams import stream
@@ -42,7 +45,7 @@ class Scenario:
     def __init__(self, table: Mapping[str, Any], name: str, folder: Path | None) -> None:
         self.table, self.name, self.folder = dict(table), name, folder
         for key, value in table.items():
-            if key not in (*_TABLES, "description"):
+            if key not in (*_TABLES, "description", "inputs"):
                 raise unknown("key", key, [*_TABLES, *_qualified(key)])
             if key in _TABLES and not isinstance(value, Mapping | Network):
                 raise InputError(f"{key} must be a table, as in [{key}], not {value!r}")
@@ -98,8 +101,28 @@ class Scenario:
         model.origin = self
         return model
 
-    def resolved(self) -> Table:
-        """Every key with its value. Objects that a file cannot hold appear by their names."""
+    def notes(self) -> list[str]:
+        """What a reader of the results should know: what was read, dropped and overruled."""
+        world = self.world()
+        return [*world.network.notes, *trait_inputs(self.world_settings, world.population)["notes"]]
+
+    def inputs(self) -> Table:
+        """The `[inputs]` table: the notes, each trait's source, and the keys that had no effect."""
+        return trait_inputs(self.world_settings, self.world().population) | {"notes": self.notes()}
+
+    def resolved(self, folder: Path | None = None) -> Table:
+        """Every key that had an effect, and `[inputs]`. Paths start from `folder`, or from here."""
+        return published(self.declared() | {"inputs": self.inputs()}, folder)
+
+    def to_toml(self, folder: Path | None = None) -> str:
+        """The text of a scenario file that is to be saved in `folder`."""
+        return tomli_w.dumps(self.resolved(folder))
+
+    def declared(self) -> Table:
+        """Every key as it was set or left, with absolute paths. This tells studies apart.
+
+        Objects that a file cannot hold appear by their names.
+        """
         network = self.network_settings
         tables = {label: dict(own) for label, own in self.table.get("learners", {}).items()}
         for spec in self.learners:
@@ -116,11 +139,6 @@ class Scenario:
         }
         return writable(table)
 
-    def to_toml(self) -> str:
-        import tomli_w
-
-        return tomli_w.dumps(self.resolved())
-
     @cached_property
     def _first_world(self) -> World:
         network = self.network_settings
@@ -134,11 +152,12 @@ class Scenario:
         return world
 
     def _located(self, network: Mapping[str, Any]) -> Table:
-        """The table with its files' paths taken from the scenario's folder."""
+        """The table with its files' paths taken from the scenario's folder, or else from here."""
         located = dict(network)
-        for key in ("source", "nodes"):
+        for key in FILE_KEYS:
             if isinstance(located.get(key), str | PathLike):
-                located[key] = str(((self.folder or Path()) / located[key]).resolve())
+                places = [(self.folder or Path()) / located[key], Path(located[key])]
+                located[key] = str(next(filter(Path.exists, places), places[0]).resolve())
         return located
 
     def _check_learners(self) -> None:
@@ -205,9 +224,13 @@ def load_scenario(
         table, name, folder = scenario.table, scenario.name, scenario.folder
     elif isinstance(scenario, Mapping):
         table, name, folder = dict(scenario), "study", None
-    else:
+    elif isinstance(scenario, str | PathLike):
         file = find_file(scenario)
         table, name, folder = read_file(file), file.stem, file.parent
+    else:
+        raise not_a_scenario(scenario)
+    if not isinstance(settings, Mapping | None):
+        raise InputError(f"settings must map dotted keys to values, not {settings!r}")
     changes: Table = {}
     if network is not None:
         whole = isinstance(network, Mapping | Network)

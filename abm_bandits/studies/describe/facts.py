@@ -63,7 +63,7 @@ def describe(
         "mean_degree": len(network.neighbor) / network.units,
         "crossing_share": network.crossing_share,
         "arrivals": world.arrivals,
-        "notes": list(network.notes),
+        "notes": loaded.notes(),
         "traits_from_table": sorted(world.population.from_table),
         "reward_name": world.reward_name,
         "goal": getattr(loaded.world_settings, "goal", "maximize"),

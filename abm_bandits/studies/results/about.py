@@ -1,6 +1,6 @@
 """What a study's tables need beside them to be read without its scenario."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from abm_bandits.config.scenario import Scenario
 from abm_bandits.engine.world import Optimum
@@ -29,7 +29,9 @@ class About:
     same_world: bool
     """False where each run has its own network or true means."""
     scenario: str
-    """Every key, as TOML."""
+    """Every key that had an effect, as TOML."""
+    notes: list[str] = field(default_factory=list)
+    """What was read, dropped and overruled, from `Scenario.notes`."""
 
     @property
     def benchmarks(self) -> list[str]:

@@ -67,6 +67,7 @@ def _about(scenario: Scenario, runs: int, optima: Mapping[str, Optimum]) -> Abou
         no_regret_reason=world.no_regret_reason,
         same_world=not (world.bayesian or study.redraw_network),
         scenario=scenario.to_toml(),
+        notes=scenario.notes(),
     )
 
 

@@ -19,7 +19,7 @@ _NETWORK = ("start", "neighbor", "weight", "cluster", "ids", "cluster_names", "c
 
 def identify(scenario: Scenario) -> Identity:
     """Everything that a run's numbers depend on, but its number."""
-    world, resolved = scenario.world(), scenario.resolved()
+    world, resolved = scenario.world(), scenario.declared()
     tables = {name: resolved[name] for name in ("world", "network", "study")}
     if tables["network"]["kind"] == "file":  # It counts by its content, so its files may move.
         tables["network"] = {"kind": "file", "seed": world.network.seed}

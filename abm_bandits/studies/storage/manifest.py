@@ -57,7 +57,7 @@ class Manifest(BaseModel):
             name=scenario.name,
             seed=scenario.study.seed,
             versions=versions | {n: version(n) for n in ("mesa", "numba", "numpy", "scipy")},
-            scenario=scenario.resolved(),
+            scenario=scenario.declared(),
             scenario_folder=str(scenario.folder or Path.cwd()) if own else None,
             vary=vary or {},
             cells=described,
