@@ -26,7 +26,7 @@ _MODULES = {
     "learners.custom": ["Day", "Learner", "Policy"],
     "learners.by_hand.factory": ["make_learner"],
     "learners.problem": ["Problem"],
-    "learners.by_hand.saving": ["load_learner"],
+    "learners.by_hand.loading": ["load_learner"],
     "learners.scopes": ["BlockPolicy"],
     "networks.read.imported": ["read_network"],
     "networks.network": ["Network"],

@@ -10,7 +10,7 @@ from abm_bandits import Network, load_scenario, read_network
 from abm_bandits.behaviors import ThresholdNeighborhood
 from abm_bandits.config.scenario import Scenario
 from abm_bandits.learners.batch import Batch
-from abm_bandits.learners.network.learner import NetworkLearner
+from abm_bandits.learners.spillover.learner import SpilloverLearner
 
 
 def random_policing(seed: int) -> Scenario:
@@ -62,10 +62,10 @@ def random_hawker(seed: int) -> Scenario:
     return load_scenario({"world": world | {"traits": traits}, "network": network, "study": study})
 
 
-def missing_links(share: float) -> type[NetworkLearner]:
+def missing_links(share: float) -> type[SpilloverLearner]:
     """The `network` learner, shown a network that lacks this share of the links."""
 
-    class MissingLinks(NetworkLearner):
+    class MissingLinks(SpilloverLearner):
         def start(self) -> None:
             whole = self.problem.network
             kept = np.random.default_rng(0).random(whole.links) >= share

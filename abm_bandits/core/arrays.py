@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Array = NDArray[Any]
+Records = NDArray[Any]
+"""An array with named fields. NumPy takes a field by `cells["count"]`."""
+Record = Any
+"""One element of such an array. Compiled code reads and writes it in place, by `cell.count`."""
 
 ARM = np.int16
 """The type in which arms are stored."""
@@ -36,6 +40,11 @@ def inlined(function: _F) -> _F:
 def summing(function: _F) -> _F:
     """For a helper whose sums may be vectorized. Their order depends on their length alone."""
     return numba.njit(error_model="numpy", fastmath={"reassoc"}, **_HELPER)(function)
+
+
+def record_type(*floats: str, **others: Any) -> np.dtype[np.void]:
+    """The type of `Records` with these float fields, then fields of the types given."""
+    return np.dtype([*((name, np.float64) for name in floats), *others.items()])
 
 
 def offsets(sizes: Array) -> Ints:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from abm_bandits.core.arrays import Array, Floats, Ints, compiled
-from abm_bandits.learners.tally import COUNT, TOTAL, add_by_arm
+from abm_bandits.learners.tally import TALLY, add_by_arm
 
 
 @compiled
@@ -13,22 +13,20 @@ def run_totals(
     """Expected reward for each row of `means`; reward and pulls for each row of `outcomes`."""
     runs, played = len(run_start) - 1, len(outcomes)
     expected, reward = np.zeros((len(means), runs)), np.zeros((played, runs))
-    pulls, sums = np.empty((played, runs, len(gain))), np.zeros((len(gain), 2))
+    pulls, sums = np.empty((played, runs, len(gain))), np.zeros(len(gain), TALLY)
     for row in range(len(means)):
         for run in range(runs):
             first, last = run_start[run], run_start[run + 1]
             add_by_arm(sums, arms[row, first:last], means[row, first:last])
             for arm in range(len(gain)):
-                expected[row, run] += gain[arm] * sums[arm, TOTAL] + offset[arm] * sums[arm, COUNT]
-                sums[arm, COUNT] = sums[arm, TOTAL] = 0.0
+                expected[row, run] += gain[arm] * sums[arm].total + offset[arm] * sums[arm].count
+                sums[arm].count = sums[arm].total = 0.0
             if row < played:
                 add_by_arm(sums, arms[row, first:last], outcomes[row, first:last])
                 for arm in range(len(gain)):
-                    pulls[row, run, arm] = sums[arm, COUNT]
-                    reward[row, run] += (
-                        gain[arm] * sums[arm, TOTAL] + offset[arm] * sums[arm, COUNT]
-                    )
-                    sums[arm, COUNT] = sums[arm, TOTAL] = 0.0
+                    pulls[row, run, arm] = sums[arm].count
+                    reward[row, run] += gain[arm] * sums[arm].total + offset[arm] * sums[arm].count
+                    sums[arm].count = sums[arm].total = 0.0
     return expected, reward, pulls
 
 

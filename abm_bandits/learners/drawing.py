@@ -1,4 +1,9 @@
-"""What `pooled`, `network` and `demand` share: how they explore, and how they fit a variance."""
+"""What the learners "pooled", "network" and "demand" share: exploring, and fitting a variance.
+
+A constant of theirs that is marked "Tuned" was adjusted by comparing regrets on the worlds listed
+under "What they were tuned on" in docs/choosing-a-learner.md. No theory gives its value. For the
+others, no such comparison is on record.
+"""
 
 import math
 from abc import abstractmethod
@@ -15,6 +20,12 @@ from abm_bandits.learners.batch import Batch
 
 INTERVAL = 1.6448536269514722
 """Half the width of a 90% interval, in standard deviations."""
+FEWEST_TRIALS, MOST_TRIALS, TRIAL_SCORES = 200, 2000, 2_000_000
+"""`probabilities` counts as many draws as score about TRIAL_SCORES arms in all, within limits."""
+SHORTEST_PLAN = 200
+"""The days that a learner expects to have left, at least, when it knows no horizon."""
+DAMPING = 0.7
+"""The share of a scoring step that is taken, so that a fit does not swing."""
 
 
 class DrawingLearner(BlockLearner):
@@ -32,10 +43,11 @@ class DrawingLearner(BlockLearner):
         return batch.layout.decisions(self.scope).spread(self.draw(batch, self.streams))
 
     def probabilities(self, batch: Batch) -> Floats:
-        """Counted over 200 to 2,000 draws, with fewer where one draw costs more."""
+        """Counted over many draws, with fewer where one draw costs more."""
         sizes = np.diff(batch.layout.decisions(self.scope).decision_start)
         deciders = self.problem.units if self.scope == "iid" else self.problem.clusters
-        trials = min(max(2_000_000 // ((deciders or 1) * self.problem.arms), 200), 2000)
+        affordable = TRIAL_SCORES // ((deciders or 1) * self.problem.arms)
+        trials = min(max(affordable, FEWEST_TRIALS), MOST_TRIALS)
         counts, rows = np.zeros((len(sizes), self.problem.arms)), np.arange(len(sizes))
         spare = spare_streams(self.runs)
         for _ in range(trials):
@@ -43,9 +55,9 @@ class DrawingLearner(BlockLearner):
         return np.repeat(counts / trials, sizes, axis=0)
 
     def days_left(self, day: int) -> float:
-        """Without a horizon, or past it, it plans for as long again, and at least 200 days."""
+        """Without a horizon, or past it, it plans for as long again."""
         days = self.problem.days
-        return float(days - day if days is not None and day <= days else max(day, 200))
+        return float(days - day if days is not None and day <= days else max(day, SHORTEST_PLAN))
 
 
 @inlined
@@ -73,4 +85,4 @@ def log_step(
     `score` and `information` are the likelihood's, with respect to that logarithm.
     """
     step = (score - (log_variance - centre) / sd**2) / (information + 1 / sd**2)
-    return log_variance + min(max(0.7 * step, -1.0), 1.0)
+    return log_variance + min(max(DAMPING * step, -1.0), 1.0)

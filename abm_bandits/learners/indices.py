@@ -13,14 +13,14 @@ from abm_bandits.learners.base import Beliefs
 from abm_bandits.learners.batch import Batch, Decisions
 from abm_bandits.learners.picking import highest, pick_winners, uniform_chances
 from abm_bandits.learners.scopes import BlockPolicy, PerArm
-from abm_bandits.learners.tally import COUNT, TOTAL, add_sums, new_tally
+from abm_bandits.learners.tally import add_sums, new_tally
 
 
 class IndexPolicy(BlockPolicy):
     """Subclasses implement `winners`."""
 
     def start(self) -> None:
-        self.tally = new_tally(self.memories, self.problem.arms, 2)
+        self.tally = new_tally(self.memories, self.problem.arms)
         self.days = np.zeros(self.memories, np.int64)
         """On how many days each memory has decided."""
 
@@ -40,12 +40,12 @@ class IndexPolicy(BlockPolicy):
         return uniform_chances(self.winners(), decisions.wanted)
 
     def beliefs(self) -> Beliefs:
-        return self.sample_means(self.tally[..., COUNT].copy(), self.tally[..., TOTAL])
+        return self.sample_means(self.tally["count"].copy(), self.tally["total"])
 
     def mean_rewards(self) -> Floats:
-        """Each arm's mean reward, or infinity for an arm with no history."""
-        count = self.tally[..., COUNT]
-        mean = self.problem.values * self.tally[..., TOTAL] / np.maximum(count, 1)
+        """Each arm's mean reward, or infinity for an arm with no outcome."""
+        count = self.tally["count"]
+        mean = self.problem.values * self.tally["total"] / np.maximum(count, 1)
         return np.where(count > 0, mean, np.inf)
 
 
@@ -81,7 +81,7 @@ class UpperConfidenceBound(IndexPolicy):
 
     def winners(self) -> Array:
         delta = self.options.delta or 1 / (self.days[:, None] + 1)
-        bonus = self.sigma * np.sqrt(-2 * np.log(delta) / np.maximum(self.tally[..., COUNT], 1))
+        bonus = self.sigma * np.sqrt(-2 * np.log(delta) / np.maximum(self.tally["count"], 1))
         return highest(self.mean_rewards() + bonus)
 
 
@@ -122,7 +122,7 @@ class ExploreThenCommit(IndexPolicy):
         # Outcomes can come late, so it commits only once it has heard from every arm.
         ready = (self.days >= self.explore_until) & (decisions.wanted > 0) & ~self.committed
         if ready.any():
-            ready &= (self.tally[..., COUNT] > 0).all(axis=1)
+            ready &= (self.tally["count"] > 0).all(axis=1)
             best = pick_winners(self.winners(), ready.astype(np.int64), self.streams.typed)
             self.kept[ready.nonzero()[0], best] = True
             self.committed |= ready

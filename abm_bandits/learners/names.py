@@ -23,7 +23,7 @@ POLICIES = {
 LEARNERS = {
     "pooled": Entry("pooled.learner:Pooled", "shares what clusters learn, as far as they agree"),
     "network": Entry(
-        "network.learner:NetworkLearner", "sees the links, and aims at the full optimum"
+        "spillover.learner:SpilloverLearner", "sees the links, and aims at the full optimum"
     ),
     "demand": Entry("demand.learner:Demand", "fits a falling demand curve for each cluster"),
     "fixed": Entry("fixed:Fixed", "baseline: a fixed arm or price for each cluster"),

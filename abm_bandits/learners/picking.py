@@ -10,6 +10,8 @@ from abm_bandits.core.streams import below
 
 TIE = 1e-12
 """Numbers this close, relative to their size, differ only by rounding."""
+RARE = 0.2
+"""Where all arms but one share less than this chance, picks jump between the exceptions."""
 
 
 def highest(scores: Floats) -> Array:
@@ -50,8 +52,8 @@ def pick_by_chance(chances: Floats, rng: Generator, choices: Ints) -> None:
     """Fill `choices` with independent picks. This overwrites `chances`."""
     likeliest = chances.argmax()
     rest = 1 - chances[likeliest]
-    if rest < 0.2:
-        # Jump from one exception to the next, which costs less than a draw for every unit.
+    if rest < RARE:
+        # A draw for each exception costs less than a draw for every unit.
         choices[:] = likeliest
         chances[likeliest] = 0.0
         rate = -np.log1p(-rest)

@@ -2,15 +2,28 @@
 
 import numpy as np
 
-from abm_bandits.core.arrays import ARM, MAX_ARMS, Array, Floats, Ints, compiled, inlined, summing
+from abm_bandits.core.arrays import (
+    ARM,
+    MAX_ARMS,
+    Array,
+    Ints,
+    Record,
+    Records,
+    compiled,
+    inlined,
+    record_type,
+    summing,
+)
 
-COUNT, TOTAL, ORIGIN, SQUARES = range(4)
-"""The fields of a tally. SQUARES sums squared distances from ORIGIN, the first outcome, so that
-a large common offset costs no precision."""
+TALLY = record_type("count", "total", "origin", "squares", "noise_sd")
+"""`squares` sums squared distances from `origin`, the first outcome, so that a large common offset
+costs no precision. `noise_sd` is an outcome's spread, for a learner that is told it."""
+PASS_LENGTH = 8
+"""A vectorized pass needs this many outcomes for each arm, and at most this many arms."""
 
 
-def new_tally(memories: int, arms: int, fields: int = 4) -> Floats:
-    return np.zeros((memories, arms, fields))
+def new_tally(memories: int, arms: int) -> Records:
+    return np.zeros((memories, arms), TALLY)
 
 
 @inlined
@@ -23,19 +36,20 @@ def arm_range(arms: Ints) -> tuple[int, int]:
 
 
 @inlined
-def add_by_arm(sums: Floats, arms: Ints, values: Array) -> None:
-    """Add one slice to `sums[arm, COUNT]` and `sums[arm, TOTAL]`."""
-    if len(arms) < 8 or not _add_in_passes(sums, arms, values):
+def add_by_arm(sums: Records, arms: Ints, values: Array) -> None:
+    """Add one slice to each arm's count and total."""
+    if len(arms) < PASS_LENGTH or not _add_in_passes(sums, arms, values):
         for i in range(len(arms)):
-            sums[np.uint16(arms[i]), COUNT] += 1
-            sums[np.uint16(arms[i]), TOTAL] += values[i]
+            own = sums[np.uint16(arms[i])]
+            own.count += 1
+            own.total += values[i]
 
 
 @summing
-def _add_in_passes(sums: Floats, arms: Ints, values: Array) -> bool:
+def _add_in_passes(sums: Records, arms: Ints, values: Array) -> bool:
     """Over few arms, a vectorized pass for each beats one pass that waits on its own stores."""
     lowest, highest = arm_range(arms)
-    if highest - lowest >= min(8, len(arms) // 8):
+    if highest - lowest >= min(PASS_LENGTH, len(arms) // PASS_LENGTH):
         return False
     for arm in range(lowest, highest + 1):
         count, total = 0, 0.0
@@ -43,39 +57,38 @@ def _add_in_passes(sums: Floats, arms: Ints, values: Array) -> bool:
             played = arms[i] == ARM(arm)
             count += played
             total += played * values[i]
-        sums[arm, COUNT] += count
-        sums[arm, TOTAL] += total
+        sums[arm].count += count
+        sums[arm].total += total
     return True
 
 
 @compiled
-def add_sums(tally: Floats, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
-    """Add to COUNT and TOTAL."""
+def add_sums(tally: Records, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
+    """Add to the counts and totals."""
     for memory in range(len(tally)):
         first, last = memory_start[memory], memory_start[memory + 1]
         add_by_arm(tally[memory], arms[first:last], outcomes[first:last])
 
 
 @compiled
-def add_squares(tally: Floats, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
-    """Add to all four fields."""
+def add_squares(tally: Records, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
+    """Add to the counts, totals and squares."""
     for memory in range(len(tally)):
         for i in range(memory_start[memory], memory_start[memory + 1]):
-            add_one(tally, memory, arms[i], outcomes[i])
+            add_one(tally[memory, arms[i]], outcomes[i])
 
 
 @inlined
-def add_one(tally: Floats, memory: int, arm: int, outcome: float) -> None:
-    if tally[memory, arm, COUNT] == 0:
-        tally[memory, arm, ORIGIN] = outcome
-    tally[memory, arm, COUNT] += 1
-    tally[memory, arm, TOTAL] += outcome
-    tally[memory, arm, SQUARES] += (outcome - tally[memory, arm, ORIGIN]) ** 2
+def add_one(tally: Record, outcome: float) -> None:
+    if tally.count == 0:
+        tally.origin = outcome
+    tally.count += 1
+    tally.total += outcome
+    tally.squares += (outcome - tally.origin) ** 2
 
 
 @inlined
-def scatter(tally: Floats, memory: int, arm: int) -> float:
+def scatter(tally: Record) -> float:
     """The sum of squared distances from the mean."""
-    count = tally[memory, arm, COUNT]
-    shift = tally[memory, arm, TOTAL] / count - tally[memory, arm, ORIGIN]
-    return max(tally[memory, arm, SQUARES] - count * shift**2, 0.0)
+    shift = tally.total / tally.count - tally.origin
+    return max(tally.squares - tally.count * shift**2, 0.0)

@@ -11,6 +11,7 @@ from abm_bandits.core.errors import InputError
 from abm_bandits.core.interrupts import interruptible
 from abm_bandits.learners.base import Beliefs, BlockLearner
 from abm_bandits.learners.batch import Batch, Layout
+from abm_bandits.learners.by_hand.saving import save_learner
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.learners.thompson.sampling import SamplingPolicy
 
@@ -123,9 +124,7 @@ class Bandit:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file from which `load_learner` continues identically."""
-        from abm_bandits.learners.by_hand.saving import save_learner
-
-        save_learner(self, path)
+        save_learner(self.spec, self.engine, self.day, path)
 
     def _check_outcomes(self, outcomes: Floats) -> None:
         kind = self.problem.outcome

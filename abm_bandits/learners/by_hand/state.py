@@ -140,8 +140,15 @@ def _cached(cls: type) -> set[str]:
 
 
 class Unpacker:
-    def __init__(self, read_array: Callable[[int], Array], code: Iterable[Any]) -> None:
-        self.read_array = read_array
+    """`upgrade` may change the attributes of each object, given its class."""
+
+    def __init__(
+        self,
+        read_array: Callable[[int], Array],
+        code: Iterable[Any],
+        upgrade: Callable[[type, dict[str, Any]], None],
+    ) -> None:
+        self.read_array, self.upgrade = read_array, upgrade
         harmless = (int, float, list, dict, set, deque, Counter, SimpleNamespace)
         self.code = {code_name(each): each for each in (*harmless, *code)}
         self.fields: dict[str, set[str]] = {}
@@ -155,10 +162,6 @@ class Unpacker:
             return self._made[node["same"]]
         made = self._made[node["id"]] = self._build(node, node["kind"])
         return made
-
-    def made(self, cls: type) -> list[Any]:
-        """The objects of a class that have been unpacked."""
-        return [each for each in self._made.values() if isinstance(each, cls)]
 
     def _build(self, node: dict[str, Any], kind: str) -> Any:
         unpack = self.unpack
@@ -195,12 +198,13 @@ class Unpacker:
         cls, state = self._known(node["class"]), node["state"]
         if issubclass(cls, Settings):
             return cls.model_construct(**{key: self.unpack(item) for key, item in state.items()})
-        for missing in sorted(self.fields.get(node["class"], set()) - state.keys()):
+        made = self._made[node["id"]] = cls() if cls is SimpleNamespace else object.__new__(cls)
+        vars(made).update({key: self.unpack(item) for key, item in state.items()})
+        self.upgrade(cls, vars(made))
+        for missing in sorted(self.fields.get(node["class"], set()) - vars(made).keys()):
             raise InputError(
                 f"{cls.__name__} has changed: it now has {missing}, and the file does not"
             )
-        made = self._made[node["id"]] = cls() if cls is SimpleNamespace else object.__new__(cls)
-        vars(made).update({key: self.unpack(item) for key, item in state.items()})
         return made
 
     def _known(self, name: str) -> Any:

@@ -77,7 +77,7 @@ def _require(holds: Any, otherwise: str) -> None:
         raise BehaviorError(otherwise)
 
 
-def _close_race(task: Task) -> Task:
+def _close_arms(task: Task) -> Task:
     """The task with arms of equal worth, among which a learner stays in doubt."""
     worth = np.array(task.prices or [1.0] * len(task.means))
     return replace(task, means=tuple(0.6 * worth.min() / worth))
@@ -90,7 +90,7 @@ def gives_legal_arms(spec: LearnerSpec, task: Task) -> None:
 
 @_check
 def keeps_to_its_scope(spec: LearnerSpec, task: Task) -> None:
-    trial = Trial(spec, _close_race(task))
+    trial = Trial(spec, _close_arms(task))
     scope = trial.learner.scope
     for _ in range(15):
         batch = trial.arrive()
@@ -101,7 +101,7 @@ def keeps_to_its_scope(spec: LearnerSpec, task: Task) -> None:
 
 @_check
 def repeats_with_the_same_seed(spec: LearnerSpec, task: Task) -> None:
-    first, second = (Trial(spec, _close_race(task)).play(15) for _ in range(2))
+    first, second = (Trial(spec, _close_arms(task)).play(15) for _ in range(2))
     _require((first == second).all(), "one seed gave two sets of choices; draw only from self.rng")
 
 
@@ -117,9 +117,9 @@ def leaves_global_generators_alone(spec: LearnerSpec, task: Task) -> None:
 
 @_check
 def ignores_the_other_runs(spec: LearnerSpec, task: Task) -> None:
-    together = Trial(spec, _close_race(task), [0, 1, 2]).play(15)
+    together = Trial(spec, _close_arms(task), [0, 1, 2]).play(15)
     for run in (0, 2):
-        alone = Trial(spec, _close_race(task), [run]).play(15)
+        alone = Trial(spec, _close_arms(task), [run]).play(15)
         _require(
             (alone[:, 0] == together[:, run]).all(),
             "a run changed with the runs beside it; keep state on the instance, not the class",
@@ -195,7 +195,7 @@ def copes_with_late_outcomes(spec: LearnerSpec, task: Task) -> None:
 
 @_check
 def probabilities_match_its_choices(spec: LearnerSpec, task: Task) -> None:
-    trial, copies = Trial(spec, _close_race(task)), 150
+    trial, copies = Trial(spec, _close_arms(task)), 150
     trial.play(5)
     learner, batch = trial.learner, trial.arrive()
     stated = np.asarray(learner.probabilities(batch))
@@ -218,7 +218,7 @@ def probabilities_match_its_choices(spec: LearnerSpec, task: Task) -> None:
 
 @_check
 def asking_changes_nothing(spec: LearnerSpec, task: Task) -> None:
-    asked, quiet = (Trial(spec, _close_race(task)) for _ in range(2))
+    asked, quiet = (Trial(spec, _close_arms(task)) for _ in range(2))
     for day in range(12):
         batch = asked.arrive()
         if day == 4:
@@ -230,7 +230,7 @@ def asking_changes_nothing(spec: LearnerSpec, task: Task) -> None:
 
 @_check
 def copies_continue_identically(spec: LearnerSpec, task: Task) -> None:
-    trial = Trial(spec, _close_race(task))
+    trial = Trial(spec, _close_arms(task))
     trial.play(5)
     copies = {"deep": copy.deepcopy(trial), "pickled": pickle.loads(cloudpickle.dumps(trial))}
     expected = trial.play(10)

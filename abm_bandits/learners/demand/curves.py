@@ -5,28 +5,53 @@ A cluster's log-odds of a purchase are
     level - slope * centred log price + a quirk of that price.
 
 The quirks' variance is learned, so a curve that does not fit gives way to each price's own sales.
-Evidence about a level and slope is a Gaussian in natural form: its precision's three entries, then
-the precision times the mean.
 """
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from abm_bandits.core.arrays import Floats, compiled, inlined
+from abm_bandits.core.arrays import Floats, Record, Records, compiled, inlined, record_type
 from abm_bandits.learners.drawing import log_step
 
-OFFERED, SOLD, LOG_ODDS, WEIGHT, RESPONSE = range(5)
-"""The fields of a cluster's price. Its sales act as a Gaussian RESPONSE of precision WEIGHT."""
+CELL = record_type("offered", "sold", "log_odds", "weight", "response")
+"""A cluster's price. Its sales act as a Gaussian `response` of precision `weight`."""
 PEERS = 8
-"""A cluster is compared with this many on each side of it in the list, so the cost is linear."""
+"""A cluster is compared with this many on each side of it in the list, so the cost is linear.
+Tuned."""
+EXTRA_SWEEPS, SETTLED_STEP = 30, 0.1
+"""A fit goes on for up to so many more rounds, while any log-odds moves by this much."""
+MOST_LOG_ODDS, MOST_LOG_QUIRK = 25.0, 4.0
+"""These keep a fit finite where everyone buys, or no one."""
 
-Evidence = tuple[float, float, float, float, float]
+
+class Evidence(NamedTuple):
+    """A Gaussian over a level and a slope: its precision, and the precision times its mean."""
+
+    level_precision: float
+    cross: float
+    slope_precision: float
+    level_pull: float
+    slope_pull: float
+
+
+EVIDENCE = record_type(*Evidence._fields)
+
+
+class Curve(NamedTuple):
+    """The same Gaussian by its mean and covariance."""
+
+    level: float
+    slope: float
+    level_variance: float
+    covariance: float
+    slope_variance: float
 
 
 class Priors(NamedTuple):
-    """The level is the log-odds at the prices' geometric mean. None depends on the currency."""
+    """The level is the log-odds at the prices' geometric mean. None depends on the currency.
+
+    The priors of the quirks are tuned.
+    """
 
     level_sd: float = 2.0
     slope: float = 3.0
@@ -49,139 +74,144 @@ def sigmoid(log_odds: float) -> float:
 
 
 @inlined
-def row(table: Floats, c: int | np.integer) -> Evidence:
-    return table[c, 0], table[c, 1], table[c, 2], table[c, 3], table[c, 4]
+def read(e: Record) -> Evidence:
+    return Evidence(e.level_precision, e.cross, e.slope_precision, e.level_pull, e.slope_pull)
+
+
+@inlined
+def _write(e: Record, evidence: Evidence) -> None:
+    e.level_precision, e.cross, e.slope_precision, e.level_pull, e.slope_pull = evidence
 
 
 @inlined
 def prior_evidence(priors: Priors) -> Evidence:
-    return priors.level_sd**-2, 0.0, priors.slope_sd**-2, 0.0, priors.slope / priors.slope_sd**2
-
-
-@inlined
-def plus(a: Evidence, b: Evidence, times: float) -> Evidence:
-    return (
-        a[0] + times * b[0],
-        a[1] + times * b[1],
-        a[2] + times * b[2],
-        a[3] + times * b[3],
-        a[4] + times * b[4],
+    return Evidence(
+        priors.level_sd**-2, 0.0, priors.slope_sd**-2, 0.0, priors.slope / priors.slope_sd**2
     )
 
 
 @inlined
-def moments(e: Evidence) -> Evidence:
-    """The mean level and slope, then the level's variance, their covariance and the slope's."""
-    scale = 1 / (e[0] * e[2] - e[1] ** 2)
-    aa, ab, bb = e[2] * scale, -e[1] * scale, e[0] * scale
-    return aa * e[3] + ab * e[4], ab * e[3] + bb * e[4], aa, ab, bb
+def plus(a: Evidence, b: Evidence, times: float) -> Evidence:
+    return Evidence(
+        a.level_precision + times * b.level_precision,
+        a.cross + times * b.cross,
+        a.slope_precision + times * b.slope_precision,
+        a.level_pull + times * b.level_pull,
+        a.slope_pull + times * b.slope_pull,
+    )
 
 
 @inlined
-def log_odds_at(
-    cells: Floats, k: int, x: float, quirk: float, curve: Evidence
-) -> tuple[float, float, float]:
-    """The mean and variance of a price's log-odds, and how far they follow `curve`'s moments."""
+def moments(e: Evidence) -> Curve:
+    scale = 1 / _determinant(e)
+    aa, ab, bb = e.slope_precision * scale, -e.cross * scale, e.level_precision * scale
+    level, slope = aa * e.level_pull + ab * e.slope_pull, ab * e.level_pull + bb * e.slope_pull
+    return Curve(level, slope, aa, ab, bb)
+
+
+@inlined
+def _determinant(e: Evidence) -> float:
+    return e.level_precision * e.slope_precision - e.cross**2
+
+
+@inlined
+def log_odds_at(cell: Record, x: float, quirk: float, curve: Curve) -> tuple[float, float, float]:
+    """The mean and variance of a price's log-odds, and how far they follow `curve`."""
     level, slope, aa, ab, bb = curve
-    trust = 1 / (1 + quirk * cells[k, WEIGHT])
-    mean = trust * (level - slope * x) + (1 - trust) * cells[k, RESPONSE]
+    trust = 1 / (1 + quirk * cell.weight)
+    mean = trust * (level - slope * x) + (1 - trust) * cell.response
     return mean, trust**2 * (aa - 2 * ab * x + bb * x**2) + trust * quirk, trust
 
 
 @compiled
 def fit_curve(
-    cells: Floats,
+    cells: Records,
     x: Floats,
     log_quirk: float,
     usual: float,
     priors: Priors,
     sweeps: int,
-    out: Floats,
+    out: Record,
 ) -> float:
     """Write one cluster's own evidence to `out`, and return its quirks' new log variance.
 
     `usual` is the centre of that log variance's prior.
     """
-    for sweep in range(sweeps + 30):
+    for sweep in range(sweeps + EXTRA_SWEEPS):
         quirk = math.exp(log_quirk)
         own = _linearise(cells, x, quirk)
         level, slope, aa, ab, bb = moments(plus(prior_evidence(priors), own, 1.0))
         score = information = moved = 0.0
         for k in range(len(x)):
-            if cells[k, OFFERED] > 0:
-                w = cells[k, WEIGHT] / (1 + quirk * cells[k, WEIGHT])
+            if cells[k].offered > 0:
+                w = cells[k].weight / (1 + quirk * cells[k].weight)
                 line = level - slope * x[k]
-                residual = cells[k, RESPONSE] - line
-                step = min(max(line + quirk * w * residual, -25.0), 25.0) - cells[k, LOG_ODDS]
+                residual = cells[k].response - line
+                target = min(max(line + quirk * w * residual, -MOST_LOG_ODDS), MOST_LOG_ODDS)
+                step = target - cells[k].log_odds
                 # Newton's full step can overshoot where nearly everyone or no one buys.
-                cells[k, LOG_ODDS] += step / max(1.0, abs(step))
+                cells[k].log_odds += step / max(1.0, abs(step))
                 moved = max(moved, abs(step))
                 known = quirk * w * max(1 - w * (aa - 2 * ab * x[k] + bb * x[k] ** 2), 0.0)
                 score += (quirk * (w * residual) ** 2 - known) / 2
                 information += known**2 / 2
-        if sweep >= sweeps - 1 and moved < 0.1:
+        if sweep >= sweeps - 1 and moved < SETTLED_STEP:
             break
-        log_quirk = min(log_step(log_quirk, score, information, usual, priors.cluster_log_sd), 4.0)
-    for i in range(5):
-        out[i] = own[i]
+        log_quirk = log_step(log_quirk, score, information, usual, priors.cluster_log_sd)
+        log_quirk = min(log_quirk, MOST_LOG_QUIRK)
+    _write(out, own)
     return log_quirk
 
 
 @inlined
-def _linearise(cells: Floats, x: Floats, quirk: float) -> Evidence:
-    own = (0.0, 0.0, 0.0, 0.0, 0.0)
+def _linearise(cells: Records, x: Floats, quirk: float) -> Evidence:
+    own = Evidence(0.0, 0.0, 0.0, 0.0, 0.0)
     for k in range(len(x)):
-        if cells[k, OFFERED] > 0:
-            chance = sigmoid(cells[k, LOG_ODDS])
-            weight = cells[k, OFFERED] * chance * (1 - chance)
-            y = cells[k, LOG_ODDS] + (cells[k, SOLD] - cells[k, OFFERED] * chance) / weight
-            cells[k, WEIGHT], cells[k, RESPONSE] = weight, y
-            own = plus(own, (1.0, -x[k], x[k] ** 2, y, -x[k] * y), weight / (1 + quirk * weight))
+        if cells[k].offered > 0:
+            chance = sigmoid(cells[k].log_odds)
+            weight = cells[k].offered * chance * (1 - chance)
+            y = cells[k].log_odds + (cells[k].sold - cells[k].offered * chance) / weight
+            cells[k].weight, cells[k].response = weight, y
+            sales = Evidence(1.0, -x[k], x[k] ** 2, y, -x[k] * y)
+            own = plus(own, sales, weight / (1 + quirk * weight))
     return own
 
 
 @compiled
-def share(evidence: Floats, priors: Priors, borrowed: Floats) -> None:
+def share(evidence: Records, priors: Priors, borrowed: Records) -> None:
     """Write what each cluster's peers say of its curve, each by its chance of being alike."""
     clusters, prior = len(evidence), prior_evidence(priors)
-    of_kind, fits = np.empty((clusters, 5)), np.empty(clusters)
-    for c in range(clusters):
-        blurred = _blur(row(evidence, c), priors)
-        for i in range(5):
-            of_kind[c, i] = blurred[i]
-        fits[c] = _log_mass(plus(prior, blurred, 1.0))
+    of_kind = [_blur(read(evidence[c]), priors) for c in range(clusters)]
+    fits = [_log_mass(plus(prior, blurred, 1.0)) for blurred in of_kind]
     odds = _log_mass(prior) + math.log(priors.alike / (1 - priors.alike))
-    borrowed[:] = 0.0
+    told = [Evidence(0.0, 0.0, 0.0, 0.0, 0.0)] * clusters
     for c in range(clusters):
-        mine = plus(prior, row(of_kind, c), 1.0)
+        mine = plus(prior, of_kind[c], 1.0)
         for peer in range(c + 1, min(c + 1 + PEERS, clusters)):
-            together = _log_mass(plus(mine, row(of_kind, peer), 1.0))
+            together = _log_mass(plus(mine, of_kind[peer], 1.0))
             alike = sigmoid(odds + together - fits[c] - fits[peer])
-            for i in range(5):
-                borrowed[c, i] += alike * of_kind[peer, i]
-                borrowed[peer, i] += alike * of_kind[c, i]
+            told[c] = plus(told[c], of_kind[peer], alike)
+            told[peer] = plus(told[peer], of_kind[c], alike)
     for c in range(clusters):
-        blurred = _blur(row(borrowed, c), priors)
-        for i in range(5):
-            borrowed[c, i] = blurred[i]
+        _write(borrowed[c], _blur(told[c], priors))
 
 
 @inlined
 def _blur(e: Evidence, priors: Priors) -> Evidence:
     """Evidence about a cluster as evidence about its kind, or the other way round."""
     u, v = priors.kind_level_sd**2, priors.kind_slope_sd**2
-    a, b, c, d = 1 + e[2] * v, -e[1] * v, -e[1] * u, 1 + e[0] * u
+    a, b, c, d = 1 + e.slope_precision * v, -e.cross * v, -e.cross * u, 1 + e.level_precision * u
     scale = 1 / (a * d - b * c)
-    return (
-        scale * (a * e[0] + b * e[1]),
-        scale * (a * e[1] + b * e[2]),
-        scale * (c * e[1] + d * e[2]),
-        scale * (a * e[3] + b * e[4]),
-        scale * (c * e[3] + d * e[4]),
+    return Evidence(
+        scale * (a * e.level_precision + b * e.cross),
+        scale * (a * e.cross + b * e.slope_precision),
+        scale * (c * e.cross + d * e.slope_precision),
+        scale * (a * e.level_pull + b * e.slope_pull),
+        scale * (c * e.level_pull + d * e.slope_pull),
     )
 
 
 @inlined
 def _log_mass(e: Evidence) -> float:
     level, slope, _, _, _ = moments(e)
-    return (level * e[3] + slope * e[4] - math.log(e[0] * e[2] - e[1] ** 2)) / 2
+    return (level * e.level_pull + slope * e.slope_pull - math.log(_determinant(e))) / 2

@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled, inlined
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints, Records, compiled, inlined
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.limits import require_memory
 from abm_bandits.core.streams import Streams
 from abm_bandits.learners.base import Beliefs
 from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.demand.curves import (
-    LOG_ODDS,
-    OFFERED,
-    SOLD,
-    WEIGHT,
+    CELL,
+    EVIDENCE,
+    Curve,
     Evidence,
     Priors,
     fit_curve,
@@ -24,20 +23,23 @@ from abm_bandits.learners.demand.curves import (
     moments,
     plus,
     prior_evidence,
-    row,
+    read,
     share,
     sigmoid,
 )
 from abm_bandits.learners.drawing import INTERVAL, DrawingLearner, optimism, sweeps_for
 
-WIDTH = 0.2
-"""The spread of a draw, as a share of the posterior's. The bonus does most of the exploring."""
+DRAW_WIDTH = 0.2
+"""The spread of a draw, as a share of the posterior's. The bonus does most of the exploring.
+Tuned."""
 PATIENCE = 0.05
-"""What a buyer to come is worth to `optimism`."""
+"""What a buyer to come is worth to `optimism`, against one already seen. Tuned."""
 ALONE = 0.1
 """The share of days on which a cluster ignores its peers, in case it only seems like them."""
 GUARD_SDS = 1.5
 """A price's own sales overrule the curve when they are this far from it, or further early on."""
+SWEEPS = 20
+"""The rounds of a fit from nothing."""
 
 
 class Demand(DrawingLearner):
@@ -68,10 +70,10 @@ class Demand(DrawingLearner):
         require_memory(80.0 * runs * clusters * arms, f"{clusters:,} clusters with {arms:,} prices")
         self.x = np.log(problem.prices) - np.log(problem.prices).mean()
         self.rising = np.argsort(problem.prices)
-        self.cells = np.zeros((runs, clusters, arms, 5))
+        self.cells = np.zeros((runs, clusters, arms), CELL)
         self.log_quirk = np.full((runs, clusters), 2 * math.log(self.priors.quirk_sd))
-        self.evidence = np.zeros((runs, clusters, 5))
-        self.borrowed = np.zeros((runs, clusters, 5))
+        self.evidence = np.zeros((runs, clusters), EVIDENCE)
+        self.borrowed = np.zeros((runs, clusters), EVIDENCE)
 
     def draw(self, batch: Batch, streams: Streams) -> Ints:
         model = self.cells, self.log_quirk, self.evidence, self.borrowed, self.x, self.priors
@@ -84,19 +86,19 @@ class Demand(DrawingLearner):
         _learn(*model, batch.layout.cluster_start, arms, outcomes)
 
     def beliefs(self) -> Beliefs:
-        cells = self.cells.reshape(-1, *self.cells.shape[2:])
-        evidence = (self.evidence + self.borrowed).reshape(-1, 5)
-        chances = _bands(cells, self.log_quirk.ravel(), evidence, self.x, self.priors)
+        cells = self.cells.reshape(-1, self.problem.arms)
+        evidence = self.evidence.ravel(), self.borrowed.ravel()
+        chances = _bands(cells, self.log_quirk.ravel(), *evidence, self.x, self.priors)
         low, mean, high = np.sort(chances * self.problem.values, axis=0)
-        return Beliefs(mean, low, high, cells[..., OFFERED].copy())
+        return Beliefs(mean, low, high, cells["offered"].copy())
 
 
 @compiled
 def _learn(
-    cells: Floats,
+    cells: Records,
     log_quirk: Floats,
-    evidence: Floats,
-    borrowed: Floats,
+    evidence: Records,
+    borrowed: Records,
     x: Floats,
     priors: Priors,
     cluster_start: Ints,
@@ -113,13 +115,13 @@ def _learn(
                 continue
             own = cells[run, c]
             for p in range(first, last):
-                own[arms[p], OFFERED] += 1
-                own[arms[p], SOLD] += bought[p]
+                own[arms[p]].offered += 1
+                own[arms[p]].sold += bought[p]
             for k in range(len(x)):
-                if own[k, OFFERED] > 0 and own[k, WEIGHT] == 0:
-                    refused = own[k, OFFERED] - own[k, SOLD]
-                    own[k, LOG_ODDS] = math.log((own[k, SOLD] + 0.5) / (refused + 0.5))
-            sweeps = 1 + sweeps_for(last - first, own[:, OFFERED].sum(), 20)
+                if own[k].offered > 0 and own[k].weight == 0:
+                    refused = own[k].offered - own[k].sold
+                    own[k].log_odds = math.log((own[k].sold + 0.5) / (refused + 0.5))
+            sweeps = 1 + sweeps_for(last - first, own["offered"].sum(), SWEEPS)
             log_quirk[run, c] = fit_curve(
                 own, x, log_quirk[run, c], usual, priors, sweeps, evidence[run, c]
             )
@@ -129,10 +131,10 @@ def _learn(
 
 @compiled
 def _draw(
-    cells: Floats,
+    cells: Records,
     log_quirk: Floats,
-    evidence: Floats,
-    borrowed: Floats,
+    evidence: Records,
+    borrowed: Records,
     x: Floats,
     priors: Priors,
     values: Floats,
@@ -147,9 +149,9 @@ def _draw(
     for run in range(len(sizes)):
         rng = generators[run]
         for c in np.flatnonzero(sizes[run]):
-            belief = plus(prior_evidence(priors), row(evidence[run], c), 1.0)
+            belief = plus(prior_evidence(priors), read(evidence[run, c]), 1.0)
             if rng.random() > ALONE:
-                belief = plus(belief, row(borrowed[run], c), 1.0)
+                belief = plus(belief, read(borrowed[run, c]), 1.0)
             quirk, buyers = math.exp(log_quirk[run, c]), PATIENCE * days_left * sizes[run, c]
             _hope(cells[run, c], quirk, belief, x, buyers, exploration, rng, hopes)
             choices[done] = _best_price(cells[run, c], hopes, values, rising, buyers)
@@ -159,7 +161,7 @@ def _draw(
 
 @inlined
 def _hope(
-    cells: Floats,
+    cells: Records,
     quirk: float,
     belief: Evidence,
     x: Floats,
@@ -170,25 +172,28 @@ def _hope(
 ) -> None:
     """Write each price's chance of a sale under one narrow draw of the curve, with its bonus."""
     level, slope, aa, ab, bb = moments(belief)
-    width = exploration * WIDTH
+    width = exploration * DRAW_WIDTH
     drawn = max(slope + width * math.sqrt(bb) * rng.standard_normal(), 0.0)
-    level += ab / bb * (drawn - slope) + width * rng.standard_normal() / math.sqrt(belief[0])
+    level += ab / bb * (drawn - slope) + width * rng.standard_normal() / math.sqrt(
+        belief.level_precision
+    )
+    curve = Curve(level, drawn, aa, ab, bb)
     for k in range(len(x)):
-        mean, variance, trust = log_odds_at(cells, k, x[k], quirk, (level, drawn, aa, ab, bb))
+        mean, variance, trust = log_odds_at(cells[k], x[k], quirk, curve)
         # One buyer tells at most 1/4 about a log-odds.
         bonus = exploration * optimism(buyers * variance / 4) * math.sqrt(variance)
         hopes[k] = sigmoid(mean + bonus + width * math.sqrt(quirk * trust) * rng.standard_normal())
 
 
 @inlined
-def _best_price(cells: Floats, hopes: Floats, values: Floats, rising: Ints, buyers: float) -> int:
+def _best_price(cells: Records, hopes: Floats, values: Floats, rising: Ints, buyers: float) -> int:
     """The best price, once no hope contradicts the sales at that price or at a lower one."""
     arm, best, ceiling = 0, -np.inf, 1.0
     for k in rising:
         low, high = 0.0, 1.0
-        if cells[k, OFFERED] > 0:
-            z = GUARD_SDS + optimism(buyers / cells[k, OFFERED])
-            low, high = _wilson(cells[k, SOLD], cells[k, OFFERED], z)
+        if cells[k].offered > 0:
+            z = GUARD_SDS + optimism(buyers / cells[k].offered)
+            low, high = _wilson(cells[k].sold, cells[k].offered, z)
         ceiling = min(ceiling, high)
         reward = values[k] * max(min(hopes[k], ceiling), low)
         if reward > best:
@@ -204,13 +209,21 @@ def _wilson(sold: float, offered: float, z: float) -> tuple[float, float]:
 
 
 @compiled
-def _bands(cells: Floats, log_quirk: Floats, evidence: Floats, x: Floats, priors: Priors) -> Floats:
+def _bands(
+    cells: Records,
+    log_quirk: Floats,
+    evidence: Records,
+    borrowed: Records,
+    x: Floats,
+    priors: Priors,
+) -> Floats:
     """The 5%, 50% and 95% points of each chance of a purchase."""
     bands = np.empty((3, len(cells), len(x)))
     for c in range(len(cells)):
-        curve = moments(plus(prior_evidence(priors), row(evidence, c), 1.0))
+        both = plus(read(evidence[c]), read(borrowed[c]), 1.0)
+        curve = moments(plus(prior_evidence(priors), both, 1.0))
         for k in range(len(x)):
-            mean, variance, _ = log_odds_at(cells[c], k, x[k], math.exp(log_quirk[c]), curve)
+            mean, variance, _ = log_odds_at(cells[c, k], x[k], math.exp(log_quirk[c]), curve)
             for i in range(3):
                 bands[i, c, k] = sigmoid(mean + (i - 1) * INTERVAL * math.sqrt(variance))
     return bands

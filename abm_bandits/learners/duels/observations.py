@@ -3,7 +3,7 @@
 Outcomes are stored as running sums within pages. A page of zeros and ones takes a byte for each.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,21 @@ from abm_bandits.core.arrays import Array, Floats, Ints, compiled, inlined
 from abm_bandits.learners.tally import arm_range
 
 PAGE = 128
-Pages = tuple[Ints, Ints, Floats, Array, Floats]
+"""The outcomes in a page. A byte holds the sum of that many zeros and ones."""
 
 
-class History:
+class Pages(NamedTuple):
+    """The arrays of `Observations`, for compiled code."""
+
+    count: Ints  # type: ignore[assignment]
+    days: Ints
+    page_of: Ints
+    before: Floats
+    within: Array
+    largest: Floats
+
+
+class Observations:
     def __init__(self, memories: int, arms: int, binary: bool) -> None:
         self.count = np.zeros((memories, arms), np.int64)
         self.days = np.zeros((memories, arms), np.int64)
@@ -29,8 +40,7 @@ class History:
 
     @property
     def pages(self) -> Pages:
-        """The arrays that `first_sum` takes."""
-        return self.count, self.page_of, self.before, self.within, self.largest
+        return Pages(self.count, self.days, self.page_of, self.before, self.within, self.largest)
 
     @property
     def total(self) -> Floats:
@@ -38,9 +48,7 @@ class History:
 
     def add(self, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
         while True:
-            used, pages, longest = _add(
-                self.pages, self.days, self.used, memory_start, arms, outcomes
-            )
+            used, pages, longest = _add(self.pages, self.used, memory_start, arms, outcomes)
             if used >= 0:
                 self.used = used
                 return
@@ -64,24 +72,24 @@ def first_sum(pages: Pages, memory: int, arm: int, count: int) -> float:
     """The sum of the first `count` outcomes."""
     if count == 0:
         return 0.0
-    page = pages[1][memory, arm, (count - 1) // PAGE]
-    return pages[2][page] + pages[3][page, (count - 1) % PAGE]
+    page = pages.page_of[memory, arm, (count - 1) // PAGE]
+    return pages.before[page] + pages.within[page, (count - 1) % PAGE]
 
 
 @compiled
 def _totals(pages: Pages) -> Floats:
-    totals = np.empty(pages[0].shape)
+    totals = np.empty(pages.count.shape)
     for memory, arm in np.ndindex(totals.shape):
-        totals[memory, arm] = first_sum(pages, memory, arm, int(pages[0][memory, arm]))
+        totals[memory, arm] = first_sum(pages, memory, arm, int(pages.count[memory, arm]))
     return totals
 
 
 @compiled
 def _add(
-    pages: Pages, days: Ints, used: int, memory_start: Ints, arms: Ints, outcomes: Array
+    pages: Pages, used: int, memory_start: Ints, arms: Ints, outcomes: Array
 ) -> tuple[int, int, int]:
     """Return the pages now used. Without room, add nothing and return -1 and the room needed."""
-    count, page_of, before, _, largest = pages
+    count, days, page_of, before, _, largest = pages
     memories, arm_count = count.shape
     needed, longest, widest = used + len(arms) // PAGE, 0, 0
     for memory in range(memories):
@@ -114,7 +122,7 @@ def _add(
 
 @inlined
 def _append(pages: Pages, used: int, memory: int, arm: int, outcomes: Array, size: int) -> int:
-    count, page_of, before, within, _ = pages
+    count, _, page_of, before, within, _ = pages
     done = 0
     while done < size:
         place, slot = divmod(count[memory, arm], PAGE)

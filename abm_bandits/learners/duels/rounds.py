@@ -6,20 +6,29 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled, inlined
+from abm_bandits.core.arrays import (
+    ARM,
+    Array,
+    Floats,
+    Ints,
+    Records,
+    compiled,
+    inlined,
+    record_type,
+)
 from abm_bandits.core.streams import below
 from abm_bandits.learners.duels.observations import Pages, first_sum
 from abm_bandits.learners.picking import TIE
 
 LAST_BLOCK, RANDOM_BLOCK, WITHOUT_REPLACEMENT = range(3)
-LEADER, ROUND = range(2)
-"""The fields of a memory's state."""
+STANDING = record_type(leader=np.int64, round=np.int64)
+"""A memory's latest leader, or -1 before its first duels, and how many rounds it has had."""
 
 
 @inlined
 def _elect(pages: Pages, values: Floats, memory: int, previous: int, rng: Generator) -> int:
     """The arm with most observations, then the highest mean, then the previous leader."""
-    count = pages[0]
+    count = pages.count
     leader, most, best, ties = -1, -1, 0.0, 0
     for arm in range(len(values)):
         if count[memory, arm] < most:
@@ -37,9 +46,9 @@ def _elect(pages: Pages, values: Floats, memory: int, previous: int, rng: Genera
 @compiled
 def _scattered_sum(pages: Pages, memory: int, leader: int, size: int, rng: Generator) -> float:
     """The sum of a sample without replacement, by Floyd's algorithm."""
-    length = pages[0][memory, leader]
+    length = pages.count[memory, leader]
     drawn = min(size, length - size)
-    # An open-addressed set, so that the cost follows the sample and not the history.
+    # An open-addressed set, so that the cost follows the sample and not all the outcomes.
     mask = (4 << int(math.log2(drawn + 1))) - 1
     taken = np.zeros(mask + 1, np.int64)
     total = 0.0
@@ -60,11 +69,10 @@ def _scattered_sum(pages: Pages, memory: int, leader: int, size: int, rng: Gener
 @inlined
 def _duel(
     pages: Pages,
-    days: Ints,
     values: Floats,
     sampler: int,
     forced: bool,
-    state: Ints,
+    standing: Records,
     memory: int,
     rng: Generator,
     winners: Array,
@@ -72,12 +80,12 @@ def _duel(
     rival: Floats,
 ) -> None:
     """Write the winner set to `winners[row]`, and the leader's mean in each duel to `rival`."""
-    count = pages[0]
-    leader = _elect(pages, values, memory, state[memory, LEADER], rng)
-    state[memory, LEADER] = leader
+    count = pages.count
+    leader = _elect(pages, values, memory, standing[memory].leader, rng)
+    standing[memory].leader = leader
     length = count[memory, leader]
     whole = first_sum(pages, memory, leader, length)
-    least = math.sqrt(math.log(max(state[memory, ROUND], 1))) if forced else 0.0
+    least = math.sqrt(math.log(max(standing[memory].round, 1))) if forced else 0.0
     beaten = False
     for arm in range(len(values)):
         size = count[memory, arm]
@@ -91,8 +99,8 @@ def _duel(
                 subsample -= first_sum(pages, memory, leader, end - size)
             own = values[arm] * first_sum(pages, memory, arm, size)
             # Sums can cancel to nothing, so the largest outcome also sets the scale of rounding.
-            rounding = TIE * (abs(own) + abs(values[leader]) * (abs(whole) + pages[4][memory]))
-            wins = own >= values[leader] * subsample - rounding or days[memory, arm] < least
+            rounding = TIE * (abs(own) + abs(values[leader]) * (abs(whole) + pages.largest[memory]))
+            wins = own >= values[leader] * subsample - rounding or pages.days[memory, arm] < least
             rival[arm] = values[leader] * subsample / size
         winners[row, arm] = wins
         beaten |= wins
@@ -102,34 +110,32 @@ def _duel(
 @compiled
 def duel_all(
     pages: Pages,
-    days: Ints,
     values: Floats,
     sampler: int,
     forced: bool,
-    state: Ints,
+    standing: Records,
     rival: Floats,
     wanted: Ints,
     generators: Any,
 ) -> Array:
     """One winner set for each memory that has a decision to make."""
     per_run = len(wanted) // len(generators)
-    winners = np.ones(pages[0].shape, np.bool_)
+    winners = np.ones(pages.count.shape, np.bool_)
     for memory in range(len(wanted)):
         if wanted[memory]:
-            state[memory, ROUND] += 1
+            standing[memory].round += 1
             rng, means = generators[memory // per_run], rival[memory]
-            _duel(pages, days, values, sampler, forced, state, memory, rng, winners, memory, means)
+            _duel(pages, values, sampler, forced, standing, memory, rng, winners, memory, means)
     return winners
 
 
 @compiled
 def play_rounds(
     pages: Pages,
-    days: Ints,
     values: Floats,
     sampler: int,
     forced: bool,
-    state: Ints,
+    standing: Records,
     rival: Floats,
     wanted: Ints,
     generators: Any,
@@ -153,11 +159,9 @@ def play_rounds(
                     left |= pending[row, arm]
                 # Last-block duels draw nothing, so one serves all of a memory's deciders today.
                 if not left and not (fought and sampler == LAST_BLOCK):
-                    state[memory, ROUND] += not fought
+                    standing[memory].round += not fought
                     fought, means = True, rival[memory]
-                    _duel(
-                        pages, days, values, sampler, forced, state, memory, rng, shared, 0, means
-                    )
+                    _duel(pages, values, sampler, forced, standing, memory, rng, shared, 0, means)
                 count = 0
                 for arm in range(len(values)):
                     pending[row, arm] |= shared[0, arm] and not left

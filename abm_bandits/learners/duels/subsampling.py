@@ -1,6 +1,6 @@
 """Subsample duelling: Baudry, Kaufmann and Maillard (2020)."""
 
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from abm_bandits.core.errors import InputError
 from abm_bandits.core.settings import Settings
 from abm_bandits.learners.base import Beliefs, spare_streams
 from abm_bandits.learners.batch import Batch, Decisions
-from abm_bandits.learners.duels.observations import History
-from abm_bandits.learners.duels.rounds import LAST_BLOCK, LEADER, duel_all, play_rounds
+from abm_bandits.learners.duels.observations import Observations, Pages
+from abm_bandits.learners.duels.rounds import LAST_BLOCK, STANDING, duel_all, play_rounds
 from abm_bandits.learners.picking import pick_winners, uniform_chances
 from abm_bandits.learners.scopes import BlockPolicy
 
@@ -49,9 +49,12 @@ class SubsampleDuels(BlockPolicy):
 
     def start(self) -> None:
         problem = self.problem
-        self.history = History(self.memories, problem.arms, problem.outcome == "bernoulli")
+        self.observations = Observations(
+            self.memories, problem.arms, problem.outcome == "bernoulli"
+        )
         self.sampler = get_args(Subsampler).index(self.options.subsampler)
-        self.state = np.tile([-1, 0], (self.memories, 1))
+        self.standing = np.zeros(self.memories, STANDING)
+        self.standing["leader"] = -1
         self.rival_mean = np.full((self.memories, problem.arms), np.nan)
         self.in_rounds = self.options.asynchronous or self.scope in ("g1", "cm")
         deciders = {"g1": 1, "iid": problem.units}.get(self.scope, problem.clusters)
@@ -61,22 +64,23 @@ class SubsampleDuels(BlockPolicy):
         self.pending = np.zeros((self.runs * self.deciders, problem.arms), bool)
 
     def decide(self, decisions: Decisions, batch: Batch) -> Ints:
-        duel = (*self._rules(), self.state, self.rival_mean, decisions.wanted, self.streams.typed)
+        state = self.standing, self.rival_mean
+        duel = (*self._rules(), *state, decisions.wanted, self.streams.typed)
         if self.in_rounds:
             return play_rounds(*duel, self.pending, self._decider(decisions, batch))
         return pick_winners(duel_all(*duel), decisions.wanted, self.streams.typed)
 
     def learn(self, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
-        self.history.add(memory_start, arms, outcomes)
+        self.observations.add(memory_start, arms, outcomes)
 
     def chances(self, decisions: Decisions, batch: Batch) -> Floats:
-        count, spare = self.history.count, spare_streams(self.runs)
+        count, spare = self.observations.count, spare_streams(self.runs)
         tied = ((count == count.max(axis=1, keepdims=True)) & (count > 0)).sum(axis=1) > 1
         trials = 1 if self.sampler == LAST_BLOCK and not tied.any() else self.trials
         shares, rival = np.zeros(count.shape), self.rival_mean.copy()
         for _ in range(trials):
-            state = self.state.copy()
-            winners = duel_all(*self._rules(), state, rival, decisions.wanted, spare.typed)
+            standing = self.standing.copy()
+            winners = duel_all(*self._rules(), standing, rival, decisions.wanted, spare.typed)
             shares += winners / winners.sum(axis=1, keepdims=True)
         chances = np.repeat(shares / trials, decisions.wanted, axis=0)
         if self.in_rounds:
@@ -86,14 +90,14 @@ class SubsampleDuels(BlockPolicy):
         return chances
 
     def beliefs(self) -> Beliefs:
-        return self.sample_means(self.history.count.astype(float), self.history.total)
+        return self.sample_means(self.observations.count.astype(float), self.observations.total)
 
     def duels(self) -> Duels:
-        return Duels(self.state[:, LEADER].copy(), self.rival_mean.copy())
+        return Duels(self.standing["leader"].copy(), self.rival_mean.copy())
 
-    def _rules(self) -> tuple[Any, Ints, Floats, int, bool]:
-        history, forced = self.history, self.options.forced_exploration
-        return history.pages, history.days, self.problem.values, self.sampler, forced
+    def _rules(self) -> tuple[Pages, Floats, int, bool]:
+        forced = self.options.forced_exploration
+        return self.observations.pages, self.problem.values, self.sampler, forced
 
     def _decider(self, decisions: Decisions, batch: Batch) -> Ints:
         """Who makes each decision, as a row of `pending`."""

@@ -14,21 +14,22 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from abm_bandits.core.arrays import Array, Floats, compiled, inlined
-from abm_bandits.learners.pooled.cluster_means import COUNT, DAYS, GIVEN, MEAN
-from abm_bandits.learners.pooled.hierarchy import CENTRE, LOADING, LOG_QUIRK, NOISE
+from abm_bandits.core.arrays import Array, Floats, Records, compiled, inlined, record_type
 
 MOST_ARMS = 12
 """With more arms, or with one cluster, no leak is fitted."""
 WIDTHS = np.array([1e-9, 0.4, 1.2, 3.6, 10.8])
 CHANCES = np.array([0.5, 0.42, 0.066, 0.012, 0.002])
 """The leaks' prior is a mixture of Gaussians this wide, in standard errors of a day's mean outcome.
-So a test for a small leak costs little more than noise does, and a large leak shows untested."""
+So a test for a small leak costs little more than noise does, and a large leak shows untested.
+Tuned."""
 REFIT_GROWTH = 1.1
+"""The leaks are refitted when the outcomes, or the variety in exposure, grow by this factor."""
+CALM_DAYS = 5
+"""The estimate of shared shocks starts as if from this many days without one."""
 
-BY_CELL, BY_DAY = range(2)
-UPDATES, OUTCOMES, REPEATS, OUTCOMES_FITTED, VARIETY_FITTED = range(5)
-"""A run's counts. REPEATS are the days in the BY_DAY scatter."""
+PROGRESS = record_type("updates", "outcomes", "repeats", "outcomes_fitted", "variety_fitted")
+"""A run's counts. `repeats` are the days in `Leakage.by_day`."""
 
 
 class Leakage(NamedTuple):
@@ -36,9 +37,11 @@ class Leakage(NamedTuple):
 
     exposure: Floats
     """Each cell's mean exposure."""
-    scatter: Floats
-    """Products of exposures and outcome around their cells' means: by cell, and summed by day."""
-    counts: Floats
+    by_cell: Floats
+    """Products of exposures and outcome around their cells' means."""
+    by_day: Floats
+    """The same products, of each day's sums over its cells."""
+    counts: Records
     leak: Floats
     """The posterior mean."""
     doubt: Floats
@@ -47,49 +50,55 @@ class Leakage(NamedTuple):
     @classmethod
     def start(cls, runs: int, clusters: int, arms: int) -> Self:
         leaks = arms if clusters > 1 and arms <= MOST_ARMS else 0
-        shapes = (clusters, arms, leaks), (2, leaks + 1, leaks + 1), (5,), (leaks,), (arms, leaks)
-        return cls(*(np.zeros((runs, *shape)) for shape in shapes))
+        return cls(
+            exposure=np.zeros((runs, clusters, arms, leaks)),
+            by_cell=np.zeros((runs, leaks + 1, leaks + 1)),
+            by_day=np.zeros((runs, leaks + 1, leaks + 1)),
+            counts=np.zeros(runs, PROGRESS),
+            leak=np.zeros((runs, leaks)),
+            doubt=np.zeros((runs, arms, leaks)),
+        )
 
 
 @compiled
-def record_exposure(leakage: Leakage, cells: Floats, today: Floats) -> None:
+def record_exposure(leakage: Leakage, cells: Records, today: Records) -> None:
     """Add a day, which `cells` does not hold yet."""
     leaks = leakage.leak.shape[1]
     given, gap, total = np.empty(leaks), np.empty(leaks + 1), np.empty(leaks + 1)
     for run in range(len(cells) if leaks else 0):
-        exposure, scatter, day = leakage.exposure[run], leakage.scatter[run], today[run]
+        exposure, by_cell, day = leakage.exposure[run], leakage.by_cell[run], today[run]
         given[:], total[:], outcomes, weights = 0.0, 0.0, 0.0, 0.0
         for c in range(len(day)):
             for k in range(leaks):
-                given[k] += day[c, k, GIVEN]
+                given[k] += day[c, k].given
         for c in range(len(day)):
             for k in range(leaks):
-                count, before = day[c, k, COUNT], cells[run, c, k, COUNT]
+                count, before = day[c, k].count, cells[run, c, k].count
                 if count == 0:
                     continue
                 _expose(given, day, c, k, gap)
                 share = count / (before + count)
-                gap[leaks] = day[c, k, MEAN] - cells[run, c, k, MEAN]
+                gap[leaks] = day[c, k].mean - cells[run, c, k].mean
                 for j in range(leaks):
                     gap[j] -= exposure[c, k, j]
                     exposure[c, k, j] += share * gap[j]
-                _add_square(scatter[BY_CELL], gap, before * share)
+                _add_square(by_cell, gap, before * share)
                 for j in range(leaks + 1):
                     total[j] += before * share * gap[j]
                 outcomes += count
                 weights += before * share
-        leakage.counts[run, UPDATES] += outcomes > 0
-        leakage.counts[run, OUTCOMES] += outcomes
+        leakage.counts[run].updates += outcomes > 0
+        leakage.counts[run].outcomes += outcomes
         if weights > 0:
-            leakage.counts[run, REPEATS] += 1
-            _add_square(scatter[BY_DAY], total, 1 / weights)
+            leakage.counts[run].repeats += 1
+            _add_square(leakage.by_day[run], total, 1 / weights)
 
 
 @inlined
-def _expose(given: Floats, day: Floats, c: int, arm: int, exposure: Floats) -> None:
+def _expose(given: Floats, day: Records, c: int, arm: int, exposure: Floats) -> None:
     outside = 0.0
     for k in range(len(given)):
-        exposure[k] = given[k] - day[c, k, GIVEN]
+        exposure[k] = given[k] - day[c, k].given
         outside += exposure[k]
     for k in range(len(given)):
         exposure[k] = exposure[k] / outside - (k == arm) if outside > 0 else 0.0
@@ -103,12 +112,12 @@ def _add_square(matrix: Floats, vector: Floats, weight: float) -> None:
 
 
 @compiled
-def unexposed_means(leakage: Leakage, run: int, cells: Floats, means: Floats) -> None:
+def unexposed_means(leakage: Leakage, run: int, cells: Records, means: Floats) -> None:
     """Write each of a run's cells' means as if everyone had had its arm."""
     exposure, leak = leakage.exposure[run], leakage.leak[run]
     for c in range(len(cells)):
         for k in range(cells.shape[1]):
-            means[c, k] = cells[c, k, MEAN]
+            means[c, k] = cells[c, k].mean
             for j in range(len(leak)):
                 means[c, k] -= exposure[c, k, j] * leak[j]
 
@@ -118,37 +127,37 @@ def is_due(leakage: Leakage, run: int) -> bool:
     """Whether the outcomes, or the variety in exposure, have grown enough since it last was."""
     counts, variety = leakage.counts[run], 0.0
     for k in range(leakage.leak.shape[1]):
-        variety += leakage.scatter[run, BY_CELL, k, k]
-    due = counts[OUTCOMES] > REFIT_GROWTH * counts[OUTCOMES_FITTED]
-    due |= variety > REFIT_GROWTH * counts[VARIETY_FITTED]
+        variety += leakage.by_cell[run, k, k]
+    due = counts.outcomes > REFIT_GROWTH * counts.outcomes_fitted
+    due |= variety > REFIT_GROWTH * counts.variety_fitted
     if due:
-        counts[OUTCOMES_FITTED], counts[VARIETY_FITTED] = counts[OUTCOMES], variety
+        counts.outcomes_fitted, counts.variety_fitted = counts.outcomes, variety
     return due
 
 
 @compiled
 def fit_leak(
-    leakage: Leakage, run: int, cells: Floats, posterior: Floats, arms: Floats, spreads: Floats
+    leakage: Leakage, run: int, cells: Records, posterior: Records, arms: Records, spreads: Floats
 ) -> None:
     """Write a run's `leak` and `doubt`, with the arms' means, positions and quirks integrated out.
 
     `spreads` are the prior variances of the positions.
     """
-    leaks, scatter, counts = len(arms), leakage.scatter[run], leakage.counts[run]
-    noise = (cells[:, :, DAYS] * posterior[:, :, NOISE]).sum() / cells[:, :, DAYS].sum()
+    leaks, counts = len(arms), leakage.counts[run]
+    noise = (cells["days"] * posterior["noise"]).sum() / cells["days"].sum()
     system = _between_cells(leakage.exposure[run], cells, posterior, arms, spreads)
     # How the arms' means move with the leaks, and what is then left to say about the leaks.
     moves = np.linalg.solve(system[:leaks, :leaks], system[:leaks, leaks:])
     left = system[leaks:, leaks:] - _product(system[leaks:, :leaks], moves)
-    left += scatter[BY_CELL] / noise
+    left += leakage.by_cell[run] / noise
     precision, axes = np.linalg.eigh(left[:leaks, :leaks])
     precision, pull = np.maximum(precision, 0.0), _product(axes.T, left[:leaks, leaks:])[:, 0]
-    priors = WIDTHS**2 * noise * counts[UPDATES] / counts[OUTCOMES]
+    priors = WIDTHS**2 * noise * counts.updates / counts.outcomes
 
     # A shock that all clusters share makes a day worth less than its outcomes suggest.
     residual = np.append((axes * (pull / (precision + 1 / priors[-1]))).sum(axis=1), -1.0)
-    shocks = (scatter[BY_DAY] * np.outer(residual, residual)).sum() / noise
-    discount = max((shocks + 5) / (counts[REPEATS] + 5), 1.0)
+    shocks = (leakage.by_day[run] * np.outer(residual, residual)).sum() / noise
+    discount = max((shocks + CALM_DAYS) / (counts.repeats + CALM_DAYS), 1.0)
 
     mean, sd = mix(precision / discount, pull / discount, priors)
     leakage.leak[run] = (axes * mean).sum(axis=1)
@@ -169,25 +178,25 @@ def mix(precision: Floats, pull: Floats, priors: Floats) -> tuple[Floats, Floats
 
 @compiled
 def _between_cells(
-    exposure: Floats, cells: Floats, posterior: Floats, arms: Floats, spreads: Floats
+    exposure: Floats, cells: Records, posterior: Records, arms: Records, spreads: Floats
 ) -> Floats:
     """[X y]' W [X y] over the cells' means, where X has each one's arm and then its exposure."""
-    count, middle = len(arms), arms[:, CENTRE].mean()
+    count, middle = len(arms), arms["centre"].mean()
     system = np.zeros((2 * count + 1, 2 * count + 1))
     row, along = np.zeros(len(system)), np.zeros(len(system))
     for c in range(len(cells)):
         along[:], precision = 0.0, 1 / spreads[c]
         for k in range(count):
-            if cells[c, k, COUNT] > 0:
-                error = posterior[c, k, NOISE] / cells[c, k, COUNT]
-                weight = 1 / (math.exp(arms[k, LOG_QUIRK]) + error)
+            if cells[c, k].count > 0:
+                error = posterior[c, k].noise / cells[c, k].count
+                weight = 1 / (math.exp(arms[k].log_quirk) + error)
                 for j in range(count):
                     row[j], row[count + j] = j == k, exposure[c, k, j]
-                row[-1] = cells[c, k, MEAN] - middle
+                row[-1] = cells[c, k].mean - middle
                 _add_square(system, row, weight)
-                precision += weight * arms[k, LOADING] ** 2
+                precision += weight * arms[k].loading ** 2
                 for j in range(len(row)):
-                    along[j] += weight * arms[k, LOADING] * row[j]
+                    along[j] += weight * arms[k].loading * row[j]
         _add_square(system, along, -1 / precision)
     return system
 

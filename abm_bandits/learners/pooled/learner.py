@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from abm_bandits.core.arrays import Array, Floats, Ints, compiled
+from abm_bandits.core.arrays import Array, Floats, Ints, Records, compiled
 from abm_bandits.core.limits import require_memory
 from abm_bandits.core.streams import Streams
 from abm_bandits.learners.base import Beliefs
 from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.drawing import INTERVAL, DrawingLearner, sweeps_for
 from abm_bandits.learners.pooled.cluster_means import (
-    COUNT,
-    MEAN,
+    CELL,
+    DAY_CELL,
+    WITHIN,
     estimate_noise,
     merge,
     sum_day,
     write_sizes,
 )
 from abm_bandits.learners.pooled.hierarchy import (
-    EXPECTED,
-    NOISE,
-    OWN_SD,
-    SHARED_SD,
+    ARM_FIT,
+    POSITION,
+    POSTERIOR,
     Priors,
     fit,
     summarise,
@@ -56,15 +56,14 @@ class Pooled(DrawingLearner):
     def start(self) -> None:
         runs, clusters, arms = self.runs, self.problem.clusters, self.problem.arms
         require_memory(220.0 * runs * clusters * arms, f"{clusters:,} clusters with {arms:,} arms")
-        self.cells = np.zeros((runs, clusters, arms, 4))
-        self.within = np.zeros((runs, 2))
-        """The scatter within a cell's day, and its degrees of freedom."""
+        self.cells = np.zeros((runs, clusters, arms), CELL)
+        self.within = np.zeros(runs, WITHIN)
         self.leakage = Leakage.start(runs, clusters, arms)
-        self.arms = np.zeros((runs, arms, 6))
-        self.positions = np.zeros((runs, clusters, 2))
+        self.arms = np.zeros((runs, arms), ARM_FIT)
+        self.positions = np.zeros((runs, clusters), POSITION)
         self.log_spread = np.full((runs, 1), np.nan)
         """NaN until there is enough to fit."""
-        self.posterior = np.full((runs, clusters, arms, 5), np.nan)
+        self.posterior = np.full((runs, clusters, arms), np.nan, POSTERIOR)
 
     def draw(self, batch: Batch, streams: Streams) -> Ints:
         return self.draw_for(batch.layout.sizes, batch.day, streams)
@@ -76,46 +75,44 @@ class Pooled(DrawingLearner):
         return choose_arms(*model, self.problem.values, sizes, *exploring)
 
     def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
-        today = np.zeros((*self.cells.shape[:3], 3))
+        today = np.zeros(self.cells.shape, DAY_CELL)
         added = sum_day(self.within, batch.layout.cluster_start, arms, outcomes, today)
         record_exposure(self.leakage, self.cells, today)
-        merge(self.cells.reshape(-1, 4), today.reshape(-1, 3))
+        merge(self.cells.reshape(-1), today.reshape(-1))
         model = self.leakage, self.arms, self.positions, self.log_spread
         binary = self.problem.outcome == "bernoulli"
         _refit(self.cells, self.within, *model, self.posterior, added, binary, self.priors)
 
     def beliefs(self) -> Beliefs:
         """For each cluster and arm, the mean reward of a unit if everyone had that arm."""
-        cells = self.cells.reshape(-1, *self.cells.shape[2:])
-        posterior = self.posterior.reshape(-1, *self.posterior.shape[2:])
-        so_far = np.where(cells[..., COUNT] > 0, cells[..., MEAN], np.nan)
-        mean = np.where(np.isnan(posterior[..., EXPECTED]), so_far, posterior[..., EXPECTED])
+        cells = self.cells.reshape(-1, self.problem.arms)
+        posterior = self.posterior.reshape(-1, self.problem.arms)
+        so_far = np.where(cells["count"] > 0, cells["mean"], np.nan)
+        mean = np.where(np.isnan(posterior["expected"]), so_far, posterior["expected"])
         leak = np.repeat((self.leakage.doubt**2).sum(axis=2), self.problem.clusters, axis=0)
-        reach = INTERVAL * np.sqrt(
-            posterior[..., SHARED_SD] ** 2 + posterior[..., OWN_SD] ** 2 + leak
-        )
+        reach = INTERVAL * np.sqrt(posterior["shared_sd"] ** 2 + posterior["own_sd"] ** 2 + leak)
         bands = np.array([mean - reach, mean, mean + reach])
         if self.problem.outcome != "gaussian":
             bands = bands.clip(0, 1 if self.problem.outcome == "bernoulli" else None)
         one_end, mean, other_end = bands * self.problem.values
         low, high = np.minimum(one_end, other_end), np.maximum(one_end, other_end)
-        return Beliefs(mean, low, high, cells[..., COUNT].copy())
+        return Beliefs(mean, low, high, cells["count"].copy())
 
 
 @compiled
 def _refit(
-    cells: Floats,
-    within: Floats,
+    cells: Records,
+    within: Records,
     leakage: Leakage,
-    arms: Floats,
-    positions: Floats,
+    arms: Records,
+    positions: Records,
     log_spread: Floats,
-    posterior: Floats,
+    posterior: Records,
     added: Floats,
     binary: bool,
     priors: Priors,
 ) -> None:
-    error, means = np.empty(cells.shape[1:3]), np.empty(cells.shape[1:3])
+    error, means = np.empty(cells.shape[1:]), np.empty(cells.shape[1:])
     scatters = np.empty(len(means))
     for run in range(len(cells)):
         own, belief = cells[run], posterior[run]
@@ -126,9 +123,9 @@ def _refit(
         for c in range(len(own)):
             scatters[c] = 1 - priors.sampled_share + priors.sampled_share / scatters[c]
             for k in range(own.shape[1]):
-                belief[c, k, NOISE] = error[c, k]
-                error[c, k] /= own[c, k, COUNT]
-                seen += own[c, k, COUNT]
+                belief[c, k].noise = error[c, k]
+                error[c, k] /= own[c, k].count
+                seen += own[c, k].count
         model = arms[run], positions[run], log_spread[run], priors
         if np.isnan(log_spread[run, 0]):
             unexposed_means(leakage, run, own, means)

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.core.arrays import ARM, Floats, Ints, compiled, inlined
+from abm_bandits.core.arrays import ARM, Floats, Ints, Records, compiled, inlined
 from abm_bandits.core.streams import below
 from abm_bandits.learners.drawing import optimism
-from abm_bandits.learners.pooled.cluster_means import COUNT, DAYS
-from abm_bandits.learners.pooled.hierarchy import ARM_SD, EXPECTED, NOISE, OWN_SD, SHARED_SD
 
-WIDTH = 0.3
+DRAW_WIDTH = 0.3
 """The spread of a lone cluster's draw, as a share of the posterior's. It falls with the root of the
-number of clusters, which explore for one another. The bonus does most of the exploring."""
-PATIENCE = 0.008
-"""What an outcome to come is worth to `optimism`."""
+number of clusters, which explore for one another. The bonus does most of the exploring. Tuned."""
+PATIENCE = 1 / 125
+"""What an outcome to come is worth to `optimism`, against one already seen. Tuned."""
 OWN_BONUS, SCOUT_BONUS = 0.7, 0.9
+"""The shares of `optimism` that a cluster gives to its own doubt and, as a scout, to the doubt that
+all clusters share. Tuned."""
 SCOUTS = 2.0
 """How many clusters a day, on average, test an arm for the sake of all the others."""
 SETTLED_DAYS = 10
@@ -25,8 +25,8 @@ SETTLED_DAYS = 10
 
 @compiled
 def choose_arms(
-    cells: Floats,
-    posterior: Floats,
+    cells: Records,
+    posterior: Records,
     doubt: Floats,
     values: Floats,
     sizes: Ints,
@@ -44,8 +44,8 @@ def choose_arms(
         done += len(present)
         if len(present) == 0:
             continue
-        if np.isnan(belief[0, 0, EXPECTED]):
-            _deal(cells[run, :, :, COUNT].sum(axis=0), sizes[run][present], rng, own)
+        if np.isnan(belief[0, 0].expected):
+            _deal(cells[run]["count"].sum(axis=0), sizes[run][present], rng, own)
             continue
         # All clusters share one draw of the leaks, since only moving together can test them.
         shift[:] = 0.0
@@ -53,19 +53,19 @@ def choose_arms(
             luck = rng.standard_normal()
             for k in range(len(values)):
                 shift[k] += doubt[run, k, j] * luck
-        everyone, width = sizes[run].sum() * days_left, WIDTH / np.sqrt(len(belief))
+        everyone, width = sizes[run].sum() * days_left, DRAW_WIDTH / np.sqrt(len(belief))
         for i, c in enumerate(present):
             scouting = everyone if rng.random() * len(present) < SCOUTS else 0.0
             stakes = sizes[run, c] * days_left, scouting
             own[i] = _pick(belief[c], shift, values, stakes, width, exploration, rng)
-            if cells[run, c, own[i], DAYS] >= SETTLED_DAYS and days_left > SETTLED_DAYS:
+            if cells[run, c, own[i]].days >= SETTLED_DAYS and days_left > SETTLED_DAYS:
                 own[i] = _untried_beside(cells[run, c], values, own[i])
     return choices
 
 
 @inlined
 def _pick(
-    belief: Floats,
+    belief: Records,
     shift: Floats,
     values: Floats,
     stakes: tuple[float, float],
@@ -77,14 +77,14 @@ def _pick(
     own, scouting = stakes
     shared, arm, best = rng.standard_normal(), 0, -np.inf
     for k in range(len(values)):
-        worth = PATIENCE / belief[k, NOISE]
-        variance = belief[k, SHARED_SD] ** 2 + belief[k, OWN_SD] ** 2
+        worth = PATIENCE / belief[k].noise
+        variance = belief[k].shared_sd ** 2 + belief[k].own_sd ** 2
         bonus = OWN_BONUS * optimism(worth * own * variance) * np.sqrt(variance)
         if scouting > 0:
-            sd = belief[k, ARM_SD]
+            sd = belief[k].arm_sd
             bonus = max(bonus, SCOUT_BONUS * optimism(worth * scouting * sd**2) * sd)
-        luck = width * (belief[k, SHARED_SD] * shared + belief[k, OWN_SD] * rng.standard_normal())
-        reward = values[k] * (belief[k, EXPECTED] + exploration * (luck + shift[k]))
+        luck = width * (belief[k].shared_sd * shared + belief[k].own_sd * rng.standard_normal())
+        reward = values[k] * (belief[k].expected + exploration * (luck + shift[k]))
         reward += abs(values[k]) * exploration * bonus
         if reward > best:
             arm, best = k, reward
@@ -92,7 +92,7 @@ def _pick(
 
 
 @inlined
-def _untried_beside(cells: Floats, values: Floats, arm: int) -> int:
+def _untried_beside(cells: Records, values: Floats, arm: int) -> int:
     """The next price above `arm` or below it, if the cluster never had it, or else `arm`.
 
     The model does not know that prices have an order, so it can be sure of a wrong step in demand.
@@ -103,7 +103,7 @@ def _untried_beside(cells: Floats, values: Floats, arm: int) -> int:
             step = side * (values[k] - values[arm])
             if 0 < step < least:
                 beside, least = k, step
-        if cells[beside, COUNT] == 0:
+        if cells[beside].count == 0:
             return beside
     return arm
 

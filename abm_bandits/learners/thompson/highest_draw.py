@@ -10,16 +10,20 @@ import math
 
 import numpy as np
 
-from abm_bandits.core.arrays import Array, Floats, compiled, inlined
+from abm_bandits.core.arrays import Array, Floats, Record, Records, compiled, inlined, record_type
 
-MEAN, SD, SKEW, KURTOSIS, SIZE, TOP, BELOW, DENSITY = range(8)
-FIELDS = 8
-"""SIZE is how many values a draw is a weighted mean of, or infinity if it is no such mean."""
+DRAW = record_type("mean", "sd", "skew", "kurtosis", "size", "top", "below", "density")
+"""An arm's draw. `size` is how many values it is a weighted mean of, or infinity if it is no such
+mean. The last three fields are room for the work here."""
 MAX_ERROR = 0.0007
 """It limits an estimate, so it leaves a margin under the 0.001 that a chance may be off."""
 MAX_SKEW, MAX_KURTOSIS = 0.3, 0.25
-_REACH = 5.0
+"""Past these, the polynomial is not trusted."""
+_REACH, _SKEW_REACH, _HEAVY_REACH = 5.0, 4, 6
+"""How far a draw can go, in standard deviations: always, for each unit of skew, and with heavy
+tails. A Gaussian passes the first less than once in three million draws."""
 _STEP = 0.7
+"""Simpson's step, in standard deviations. The error that it leaves shows in the chances' sum."""
 
 _LIMIT, _PER_UNIT = 8.0, 128
 _Z = np.linspace(-_LIMIT, _LIMIT, int(2 * _LIMIT * _PER_UNIT) + 1)
@@ -28,36 +32,37 @@ _PDF = np.exp(-(_Z**2) / 2) / math.sqrt(2 * math.pi)
 
 
 @compiled
-def find_contenders(arms: Floats, contends: Array) -> float:
+def find_contenders(arms: Records, contends: Array) -> float:
     """Mark the arms that can win, and return the level that the winner is all but sure to pass.
 
-    `arms` has a row of `FIELDS` for each arm, filled up to SIZE.
+    `arms` has a `DRAW` for each arm, filled up to its size.
     """
     floor = -np.inf
     for arm in range(len(arms)):
+        draw = arms[arm]
         # A skewed draw has a tail like an exponential's, which needs the longer reach.
-        skew = arms[arm, SKEW] if arms[arm, SD] > 0 else 0.0
-        arms[arm, TOP] = arms[arm, MEAN] + arms[arm, SD] * (_REACH + 4 * max(skew, 0.0))
-        bottom = arms[arm, MEAN] - arms[arm, SD] * (_REACH + 4 * max(-skew, 0.0))
-        if not arms[arm, KURTOSIS] <= MAX_KURTOSIS and arms[arm, SD] > 0:
-            arms[arm, TOP] += 6 * arms[arm, SD]
-            bottom -= 6 * arms[arm, SD]
+        skew = draw.skew if draw.sd > 0 else 0.0
+        draw.top = draw.mean + draw.sd * (_REACH + _SKEW_REACH * max(skew, 0.0))
+        bottom = draw.mean - draw.sd * (_REACH + _SKEW_REACH * max(-skew, 0.0))
+        if not draw.kurtosis <= MAX_KURTOSIS and draw.sd > 0:
+            draw.top += _HEAVY_REACH * draw.sd
+            bottom -= _HEAVY_REACH * draw.sd
         if bottom > floor:
             floor = bottom
     for arm in range(len(arms)):
-        contends[arm] = not arms[arm, TOP] < floor - 1e-9 * abs(floor)
+        contends[arm] = not arms[arm].top < floor - 1e-9 * abs(floor)
     return floor
 
 
 @compiled
-def win_chances(arms: Floats, contends: Array, floor: float, chances: Floats) -> bool:
+def win_chances(arms: Records, contends: Array, floor: float, chances: Floats) -> bool:
     """Fill `chances`, or return False if a contender is too far from Gaussian."""
     chances[:], contenders = contends, contends.sum()
     if contenders == 1:
         return True
     for arm in range(len(arms)):
-        regular = abs(arms[arm, SKEW]) <= MAX_SKEW and abs(arms[arm, KURTOSIS]) <= MAX_KURTOSIS
-        if contends[arm] and not (regular and arms[arm, SD] > 1e-9 * abs(arms[arm, MEAN])):
+        regular = abs(arms[arm].skew) <= MAX_SKEW and abs(arms[arm].kurtosis) <= MAX_KURTOSIS
+        if contends[arm] and not (regular and arms[arm].sd > 1e-9 * abs(arms[arm].mean)):
             return False
     chances[:] = 0.0
     x, carried = floor, 0.0
@@ -67,8 +72,8 @@ def win_chances(arms: Floats, contends: Array, floor: float, chances: Floats) ->
         # Step by the narrowest arm not yet passed, since widths can differ a hundredfold.
         step = np.inf
         for arm in range(len(arms)):
-            if contends[arm] and arms[arm, TOP] > x:
-                step = min(step, stride * arms[arm, SD])
+            if contends[arm] and arms[arm].top > x:
+                step = min(step, stride * arms[arm].sd)
         if step == np.inf:
             break
         _add_point(arms, contends, x, carried + step / 6, chances)
@@ -79,41 +84,42 @@ def win_chances(arms: Floats, contends: Array, floor: float, chances: Floats) ->
     error = abs(total - 1)
     for arm in range(len(arms)):
         if contends[arm]:
-            error += _shape_error(arms, arm, chances[arm])
+            error += _shape_error(arms[arm], chances[arm])
     return bool(error < MAX_ERROR)
 
 
 @inlined
-def _shape_error(arms: Floats, arm: int, chance: float) -> float:
+def _shape_error(draw: Record, chance: float) -> float:
     """How far the terms that the polynomial leaves out can move a chance.
 
     They grow with the weight of the draw's largest values. Its kurtosis shows that weight, once
-    the 12 / SIZE that a weighted mean loses is put back. An arm that hardly ever wins or loses
+    the 12 / size that a weighted mean loses is put back. An arm that hardly ever wins or loses
     meets its rivals only in a tail, where errors are small. The constants are measured, in
-    tests/learners/test_shortcuts.py.
+    tests/learners/thompson/test_shortcuts.py.
     """
-    weight = abs(arms[arm, KURTOSIS]) + 12 / arms[arm, SIZE]
+    weight = abs(draw.kurtosis) + 12 / draw.size
     exposed = min(1.0, 0.02 + 4 * math.sqrt(abs(chance * (1 - chance))))
     return 0.02 * weight * math.sqrt(weight) * exposed
 
 
 @inlined
-def _add_point(arms: Floats, contends: Array, x: float, weight: float, chances: Floats) -> None:
+def _add_point(arms: Records, contends: Array, x: float, weight: float, chances: Floats) -> None:
     all_below = 1.0
     for arm in range(len(arms)):
-        arms[arm, BELOW], arms[arm, DENSITY] = 1.0, 0.0
-        if not contends[arm] or x > arms[arm, TOP]:
+        draw = arms[arm]
+        draw.below, draw.density = 1.0, 0.0
+        if not contends[arm] or x > draw.top:
             continue
-        u = (x - arms[arm, MEAN]) / arms[arm, SD]
-        skew, kurtosis = arms[arm, SKEW] / 6, arms[arm, KURTOSIS] / 24
+        u = (x - draw.mean) / draw.sd
+        skew, kurtosis = draw.skew / 6, draw.kurtosis / 24
         linear, cubic = 1 + 3 * kurtosis - 7 * skew * skew, 4 * skew * skew - kurtosis
         z = skew + u * (linear + u * (cubic * u - skew))
         slope = max(linear + u * (3 * cubic * u - 2 * skew), 0.0)
         place = (min(max(z, -_LIMIT), _LIMIT - 0.1) + _LIMIT) * _PER_UNIT
         i = int(place)
-        arms[arm, BELOW] = _CDF[i] + (place - i) * (_CDF[i + 1] - _CDF[i])
+        draw.below = _CDF[i] + (place - i) * (_CDF[i + 1] - _CDF[i])
         density = _PDF[i] + (place - i) * (_PDF[i + 1] - _PDF[i])
-        arms[arm, DENSITY] = density * slope / arms[arm, SD]
-        all_below *= arms[arm, BELOW]
+        draw.density = density * slope / draw.sd
+        all_below *= draw.below
     for arm in range(len(arms)):
-        chances[arm] += weight * all_below * arms[arm, DENSITY] / arms[arm, BELOW]
+        chances[arm] += weight * all_below * arms[arm].density / arms[arm].below

@@ -10,7 +10,10 @@ from abm_bandits.learners.base import Beliefs, spare_streams
 from abm_bandits.learners.batch import Batch, Decisions
 from abm_bandits.learners.picking import highest
 from abm_bandits.learners.scopes import BlockPolicy
-from abm_bandits.learners.tally import COUNT, TOTAL, add_sums, new_tally
+from abm_bandits.learners.tally import add_sums, new_tally
+
+FLAT = 1e6
+"""The default prior's variance over the noise's. It is large, so that the prior is all but flat."""
 
 
 class LinearThompson(BlockPolicy):
@@ -38,9 +41,9 @@ class LinearThompson(BlockPolicy):
             raise InputError("lints needs noise with a known standard deviation above 0")
         self.features = problem.features
         self.noise_precision = np.broadcast_to(1 / np.square(noise_sd), problem.arms).copy()
-        flat = 1e6 / (self.noise_precision.min() * (np.mean(self.features**2) or 1.0))
+        flat = FLAT / (self.noise_precision.min() * (np.mean(self.features**2) or 1.0))
         self.prior_variance = self.options.prior_variance or flat
-        self.tally = new_tally(self.memories, problem.arms, 2)
+        self.tally = new_tally(self.memories, problem.arms)
 
     def decide(self, decisions: Decisions, batch: Batch) -> Ints:
         return self._sample(decisions.wanted, self.streams)
@@ -56,15 +59,15 @@ class LinearThompson(BlockPolicy):
     def beliefs(self) -> Beliefs:
         mean, root = self._posterior()
         reach = 1.645 * np.linalg.norm(root, axis=2)
-        return Beliefs(mean, mean - reach, mean + reach, self.tally[..., COUNT].copy())
+        return Beliefs(mean, mean - reach, mean + reach, self.tally["count"].copy())
 
     def _posterior(self) -> tuple[Floats, Floats]:
         """The arms' mean rewards are `mean + root @ z`, for a standard normal z."""
-        x, count = self.features, self.tally[..., COUNT]
+        x, count = self.features, self.tally["count"]
         weighted = (count * self.noise_precision)[..., None] * x
         precision = weighted.mT @ x + np.eye(x.shape[1]) / self.prior_variance
         root = np.linalg.solve(np.linalg.cholesky(precision), x.T).mT
-        excess = (self.tally[..., TOTAL] - count * self.problem.intercept) * self.noise_precision
+        excess = (self.tally["total"] - count * self.problem.intercept) * self.noise_precision
         mean = self.problem.intercept + (root @ (root.mT @ excess[..., None]))[..., 0]
         return self.problem.values * mean, self.problem.values[:, None] * root
 

@@ -4,19 +4,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from abm_bandits.core.arrays import Floats
+from abm_bandits.core.arrays import Floats, Records
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.settings import Settings
 from abm_bandits.learners.scopes import PerArm
-from abm_bandits.learners.tally import COUNT, ORIGIN, SQUARES, TOTAL, new_tally
-from abm_bandits.learners.thompson.posteriors import (
-    BETA,
-    GAMMA,
-    LOST_FREEDOM,
-    NOISE_SD,
-    NORMAL,
-    STUDENT,
-)
+from abm_bandits.learners.tally import new_tally
+from abm_bandits.learners.thompson.posteriors import BETA, GAMMA, LOST_FREEDOM, NORMAL, STUDENT
 from abm_bandits.learners.thompson.sampling import SamplingPolicy
 
 Likelihood = Literal["bernoulli", "gaussian", "unknown-variance", "poisson"]
@@ -27,6 +20,7 @@ _TAKES = {
     "poisson": {"prior_alpha", "prior_beta"},
 }
 _LEVELS = 1 / (1 + np.exp(-np.sinh(np.linspace(-3.5, 3.5, 81))))
+"""Quantile levels, dense in both tails."""
 
 
 class ThompsonSampling(SamplingPolicy):
@@ -59,13 +53,13 @@ class ThompsonSampling(SamplingPolicy):
         tally = new_tally(self.memories, self.problem.arms)
         if likelihood == "bernoulli":
             self._require("bernoulli", "a Beta prior needs outcomes of 0 or 1")
-            tally[..., TOTAL] = self._positive("prior_alpha", 1.0)
-            tally[..., COUNT] = tally[..., TOTAL] + self._positive("prior_beta", 1.0)
+            tally["total"] = self._positive("prior_alpha", 1.0)
+            tally["count"] = tally["total"] + self._positive("prior_beta", 1.0)
             self.believe(BETA, tally)
         elif likelihood == "poisson":
             self._require("count", "a Gamma prior needs counts")
-            tally[..., TOTAL] = self._positive("prior_alpha", 1.0)
-            tally[..., COUNT] = self._positive("prior_beta", 0.0)
+            tally["total"] = self._positive("prior_alpha", 1.0)
+            tally["count"] = self._positive("prior_beta", 0.0)
             self.believe(GAMMA, tally)
         elif likelihood == "gaussian":
             self.believe(NORMAL, self._gaussian_prior(tally))
@@ -89,17 +83,17 @@ class ThompsonSampling(SamplingPolicy):
             raise InputError(f"{name} must be above 0, not {table.min():g}")
         return table
 
-    def _gaussian_prior(self, tally: Floats) -> Floats:
+    def _gaussian_prior(self, tally: Records) -> Records:
         noise_sd = 0.5 if self.problem.outcome == "bernoulli" else self.problem.noise_sd
         if noise_sd is None and self.options.noise_variance is None:
             raise InputError("the gaussian likelihood needs noise_variance")
         if self.options.prior_mean is not None and self.options.prior_variance is None:
             raise InputError("prior_mean needs prior_variance")
         variance = self._positive("noise_variance", None if noise_sd is None else noise_sd**2)
-        tally[..., NOISE_SD] = np.sqrt(variance)
-        tally[..., COUNT] = variance / self._positive("prior_variance", np.inf)
+        tally["noise_sd"] = np.sqrt(variance)
+        tally["count"] = variance / self._positive("prior_variance", np.inf)
         prior_mean = self.per_arm("prior_mean", self.options.prior_mean or 0.0)
-        tally[..., TOTAL] = prior_mean * tally[..., COUNT]
+        tally["total"] = prior_mean * tally["count"]
         return tally
 
     def posterior(self) -> Any:
@@ -111,7 +105,7 @@ class ThompsonSampling(SamplingPolicy):
 
     def _parameters(self) -> tuple[str, tuple[Any, ...]]:
         tally = self.tally
-        count, total = tally[..., COUNT], tally[..., TOTAL]
+        count, total = tally["count"], tally["total"]
         with np.errstate(divide="ignore", invalid="ignore"):
             if self.family == BETA:
                 return "beta", (total, count - total)
@@ -119,8 +113,8 @@ class ThompsonSampling(SamplingPolicy):
                 return "gamma", (total, 0, np.where(count > 0, 1 / count, np.nan))
             mean = total / count
             if self.family == NORMAL:
-                return "norm", (mean, tally[..., NOISE_SD] / np.sqrt(count))
-            scatter = tally[..., SQUARES] - count * (mean - tally[..., ORIGIN]) ** 2
+                return "norm", (mean, tally["noise_sd"] / np.sqrt(count))
+            scatter = tally["squares"] - count * (mean - tally["origin"]) ** 2
             freedom = count - LOST_FREEDOM
             return "t", (freedom, mean, np.sqrt(scatter / (count * freedom)))
 
@@ -138,7 +132,7 @@ class ThompsonSampling(SamplingPolicy):
         from scipy import stats
 
         name, parameters = self._parameters()
-        own = [np.broadcast_to(p, self.tally.shape[:2])[memory, :, None] for p in parameters]
+        own = [np.broadcast_to(p, self.tally.shape)[memory, :, None] for p in parameters]
         family, worth = getattr(stats, name), self.worth[:, None]
         with np.errstate(invalid="ignore", divide="ignore"):
             points = worth * family.ppf(_LEVELS, *own)

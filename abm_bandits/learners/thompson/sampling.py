@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled, inlined
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints, Records, compiled, inlined
 from abm_bandits.learners.base import Beliefs, spare_streams
 from abm_bandits.learners.batch import Batch, Decisions
 from abm_bandits.learners.picking import TIE, pick_by_chance
 from abm_bandits.learners.scopes import BlockPolicy
-from abm_bandits.learners.tally import COUNT, TOTAL, add_squares, add_sums
-from abm_bandits.learners.thompson import highest_draw as race
+from abm_bandits.learners.tally import add_squares, add_sums
+from abm_bandits.learners.thompson.highest_draw import DRAW, find_contenders, win_chances
 from abm_bandits.learners.thompson.posteriors import (
     BETA,
     DIRICHLET,
@@ -22,7 +22,7 @@ from abm_bandits.learners.thompson.posteriors import (
     moments,
     unknown_yet,
 )
-from abm_bandits.learners.thompson.summary import add_rewards
+from abm_bandits.learners.thompson.summary import ATOM, SUMMARY, Summaries, add_rewards
 from abm_bandits.learners.thompson.tilting import draw_long_shot
 
 MANY = 32
@@ -34,20 +34,33 @@ class SamplingPolicy(BlockPolicy):
 
     trials = 10_000
 
-    def believe(self, family: int, tally: Floats) -> None:
+    def believe(
+        self,
+        family: int,
+        tally: Records,
+        summary: Records | None = None,
+        atoms: Records | None = None,
+    ) -> None:
+        """Only the families DIRICHLET and RESAMPLE have a summary and atoms."""
         self.family, self.tally = family, tally
-        self.prior_count = tally[..., COUNT].copy()
+        self.summary = np.zeros((len(tally), 0), SUMMARY) if summary is None else summary
+        self.atoms = np.zeros((len(tally), 0, 0), ATOM) if atoms is None else atoms
+        self.prior_count = tally["count"].copy()
         # Summaries hold rewards, and tallies hold outcomes.
         self.worth = np.ones(self.problem.arms) if family >= DIRICHLET else self.problem.values
 
+    @property
+    def summaries(self) -> Summaries:
+        return Summaries(self.tally, self.summary, self.atoms)
+
     def decide(self, decisions: Decisions, batch: Batch) -> Ints:
         return sample_arms(
-            self.family, self.tally, self.worth, decisions.wanted, self.streams.typed
+            self.family, self.summaries, self.worth, decisions.wanted, self.streams.typed
         )
 
     def learn(self, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
         if self.family >= DIRICHLET:
-            add_rewards(self.tally, memory_start, arms, self.problem.values[arms] * outcomes)
+            add_rewards(self.summaries, memory_start, arms, self.problem.values[arms] * outcomes)
         elif self.family == STUDENT:
             add_squares(self.tally, memory_start, arms, outcomes)
         else:
@@ -56,21 +69,27 @@ class SamplingPolicy(BlockPolicy):
     def decide_one(self, cluster: int) -> int:
         """`choose` for one unit of one run, without the cost of a batch."""
         memory = cluster % self.per_run
-        return _sample_one(self.family, self.tally, self.worth, memory, self.streams.typed)
+        return _sample_one(
+            self.family,
+            self.tally,
+            self.summary,
+            self.atoms,
+            self.worth,
+            memory,
+            self.streams.typed,
+        )
 
     def learn_one(self, cluster: int, arm: int, outcome: float) -> None:
         """`update` for one unit of one run, whose outcome is 0 or 1."""
         memory = cluster % self.per_run
         if self.family in (BETA, NORMAL):
-            cells: Any = self.tally.data
-            cells[memory, arm, COUNT] += 1.0
-            cells[memory, arm, TOTAL] += float(outcome)
+            _count_one(self.tally, memory, arm, float(outcome))
         else:
             start = 1 * (np.arange(self.memories + 1) > memory)
             self.learn(start, np.array([arm], ARM), np.array([outcome], bool))
 
     def chances(self, decisions: Decisions, batch: Batch) -> Floats:
-        chances, found = _all_chances(self.family, self.tally, self.worth)
+        chances, found = _all_chances(self.family, self.summaries, self.worth)
         for memory in np.flatnonzero(~found & (decisions.wanted > 0)).tolist():
             chances[memory] = self.irregular_chances(memory)
         return np.repeat(chances, decisions.wanted, axis=0)
@@ -78,13 +97,14 @@ class SamplingPolicy(BlockPolicy):
     def irregular_chances(self, memory: int) -> Floats:
         """The chances of a memory whose beliefs are far from Gaussian. Here they are counted."""
         wanted, spare = np.array([self.trials]), spare_streams(1)
-        picks = sample_arms(self.family, self.tally[[memory]], self.worth, wanted, spare.typed)
+        own = Summaries(*(part[[memory]] for part in self.summaries))
+        picks = sample_arms(self.family, own, self.worth, wanted, spare.typed)
         return np.bincount(picks, minlength=self.problem.arms) / self.trials
 
     def draws(self, count: int) -> Floats:
         """Draws of each arm's mean reward, as memories by arms by `count`. NaN means no belief."""
         spare = spare_streams(1)
-        return _draws(self.family, self.tally, count, spare.typed) * self.worth[:, None]
+        return _draws(self.family, self.summaries, count, spare.typed) * self.worth[:, None]
 
     def interval(self) -> tuple[Floats, Floats]:
         """The 5th and 95th percentiles of the draws."""
@@ -93,14 +113,14 @@ class SamplingPolicy(BlockPolicy):
 
     def beliefs(self) -> Beliefs:
         low, high = self.interval()
-        mean = _means(self.family, self.tally) * self.worth
-        return Beliefs(mean, low, high, self.tally[..., COUNT] - self.prior_count)
+        mean = _means(self.family, self.summaries) * self.worth
+        return Beliefs(mean, low, high, self.tally["count"] - self.prior_count)
 
 
 @inlined
 def best_draw(
     family: int,
-    beliefs: Floats,
+    beliefs: Summaries,
     memory: int,
     worth: Floats,
     contends: Array,
@@ -113,7 +133,7 @@ def best_draw(
     for arm in range(len(worth)):
         if not contends[arm]:
             continue
-        if unknown_yet(family, beliefs[memory, arm, COUNT]):
+        if unknown_yet(family, beliefs.tally[memory, arm].count):
             score = np.inf
         else:
             score = worth[arm] * draw(family, beliefs, memory, arm, rng)
@@ -127,10 +147,12 @@ def best_draw(
 
 
 @compiled
-def sample_arms(family: int, beliefs: Floats, worth: Floats, wanted: Ints, generators: Any) -> Ints:
+def sample_arms(
+    family: int, beliefs: Summaries, worth: Floats, wanted: Ints, generators: Any
+) -> Ints:
     per_run = len(wanted) // len(generators)
     choices = np.empty(wanted.sum(), ARM)
-    arms, chances = np.empty((len(worth), race.FIELDS)), np.empty(len(worth))
+    arms, chances = np.empty(len(worth), DRAW), np.empty(len(worth))
     contends, scores = np.ones(len(worth), np.bool_), np.empty(len(choices))
     done = 0
     for run in range(len(generators)):
@@ -143,7 +165,7 @@ def sample_arms(family: int, beliefs: Floats, worth: Floats, wanted: Ints, gener
                 scores[done:end], choices[done:end] = -np.inf, 0
                 if many and family == DIRICHLET:
                     _draw_long_shots(
-                        beliefs[memory], arms, contends, rng, scores[done:end], choices[done:end]
+                        beliefs, memory, arms, contends, rng, scores[done:end], choices[done:end]
                     )
                 only = contends.argmax() if many and contends.sum() == 1 else -1
                 for i in range(done, end):
@@ -162,63 +184,85 @@ def sample_arms(family: int, beliefs: Floats, worth: Floats, wanted: Ints, gener
 
 @inlined
 def _draw_long_shots(
-    summaries: Floats, arms: Floats, contends: Array, rng: Generator, scores: Floats, choices: Ints
+    beliefs: Summaries,
+    memory: int,
+    arms: Records,
+    contends: Array,
+    rng: Generator,
+    scores: Floats,
+    choices: Ints,
 ) -> None:
     """Settle the contenders that seldom reach the winner's level, and strike them off."""
-    level = race.find_contenders(arms, contends)
+    level = find_contenders(arms, contends)
     for arm in range(len(contends)):
-        if contends[arm] and draw_long_shot(summaries[arm], level, arm, rng, scores, choices):
+        atoms = beliefs.atoms[memory, arm, : beliefs.summary[memory, arm].atoms]
+        if contends[arm] and draw_long_shot(atoms, level, arm, rng, scores, choices):
             contends[arm] = False
 
 
 @compiled
-def _sample_one(family: int, beliefs: Floats, worth: Floats, memory: int, generators: Any) -> int:
-    everyone = np.ones(len(worth), np.bool_)
+def _count_one(tally: Records, memory: int, arm: int, outcome: float) -> None:
+    tally[memory, arm].count += 1
+    tally[memory, arm].total += outcome
+
+
+@compiled
+def _sample_one(
+    family: int,
+    tally: Records,
+    summary: Records,
+    atoms: Records,
+    worth: Floats,
+    memory: int,
+    generators: Any,
+) -> int:
+    """It takes the arrays singly, since Numba is slow to take in a named tuple."""
+    beliefs, everyone = Summaries(tally, summary, atoms), np.ones(len(worth), np.bool_)
     return best_draw(family, beliefs, memory, worth, everyone, generators[0], np.int64(0), -np.inf)
 
 
 @compiled
 def _chances(
     family: int,
-    beliefs: Floats,
+    beliefs: Summaries,
     memory: int,
     worth: Floats,
-    arms: Floats,
+    arms: Records,
     contends: Array,
     chances: Floats,
 ) -> bool:
     for arm in range(len(worth)):
         mean, sd, skew, kurtosis = moments(family, beliefs, memory, arm)
-        arms[arm, race.MEAN], arms[arm, race.SD] = worth[arm] * mean, abs(worth[arm]) * sd
-        arms[arm, race.SKEW], arms[arm, race.KURTOSIS] = np.sign(worth[arm]) * skew, kurtosis
+        arms[arm].mean, arms[arm].sd = worth[arm] * mean, abs(worth[arm]) * sd
+        arms[arm].skew, arms[arm].kurtosis = np.sign(worth[arm]) * skew, kurtosis
         averaged = family in (BETA, DIRICHLET, RESAMPLE)
-        arms[arm, race.SIZE] = beliefs[memory, arm, COUNT] if averaged else np.inf
-    return race.win_chances(arms, contends, race.find_contenders(arms, contends), chances)
+        arms[arm].size = beliefs.tally[memory, arm].count if averaged else np.inf
+    return win_chances(arms, contends, find_contenders(arms, contends), chances)
 
 
 @compiled
-def _all_chances(family: int, beliefs: Floats, worth: Floats) -> tuple[Floats, Array]:
-    chances, found = np.empty(beliefs.shape[:2]), np.empty(len(beliefs), np.bool_)
-    arms, contends = np.empty((len(worth), race.FIELDS)), np.empty(len(worth), np.bool_)
-    for memory in range(len(beliefs)):
+def _all_chances(family: int, beliefs: Summaries, worth: Floats) -> tuple[Floats, Array]:
+    chances, found = np.empty(beliefs.tally.shape), np.empty(len(beliefs.tally), np.bool_)
+    arms, contends = np.empty(len(worth), DRAW), np.empty(len(worth), np.bool_)
+    for memory in range(len(beliefs.tally)):
         found[memory] = _chances(family, beliefs, memory, worth, arms, contends, chances[memory])
     return chances, found
 
 
 @compiled
-def _draws(family: int, beliefs: Floats, count: int, generators: Any) -> Floats:
-    draws = np.full((beliefs.shape[0], beliefs.shape[1], count), np.nan)
+def _draws(family: int, beliefs: Summaries, count: int, generators: Any) -> Floats:
+    draws = np.full((*beliefs.tally.shape, count), np.nan)
     rng = generators[0]
-    for memory, arm in np.ndindex(beliefs.shape[:2]):
-        if not unknown_yet(family, beliefs[memory, arm, COUNT]):
+    for memory, arm in np.ndindex(draws.shape[:2]):
+        if not unknown_yet(family, beliefs.tally[memory, arm].count):
             for i in range(count):
                 draws[memory, arm, i] = draw(family, beliefs, memory, arm, rng)
     return draws
 
 
 @compiled
-def _means(family: int, beliefs: Floats) -> Floats:
-    means = np.empty(beliefs.shape[:2])
-    for memory, arm in np.ndindex(beliefs.shape[:2]):
+def _means(family: int, beliefs: Summaries) -> Floats:
+    means = np.empty(beliefs.tally.shape)
+    for memory, arm in np.ndindex(beliefs.tally.shape):
         means[memory, arm] = moments(family, beliefs, memory, arm)[0]
     return means

@@ -64,7 +64,8 @@ def test_fit_is_the_posterior_mode():
 
 def test_borrowing_matches_the_gaussian_closed_form():
     priors = curves.Priors()
-    evidence, borrowed = np.array([[40, 3, 2, 20, 5], [30, -2, 4, 10, 9.0]]), np.zeros((2, 5))
+    evidence = np.array([(40, 3, 2, 20, 5), (30, -2, 4, 10, 9)], curves.EVIDENCE)
+    borrowed = np.zeros_like(evidence)
     curves.share(evidence, priors, borrowed)
 
     errors = [np.linalg.inv(natural(own)[0]) for own in evidence]

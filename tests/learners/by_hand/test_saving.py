@@ -20,7 +20,7 @@ from abm_bandits.learners.names import learner_names
 
 CLUSTERS = np.arange(24) % 3
 RING = Network.from_links([(i, (i + 3) % 24) for i in range(24)], CLUSTERS)
-STORED = Path(__file__).parent / "saved"
+STORED = Path(__file__).parent
 
 
 def build(name, outcome="bernoulli", **options):
@@ -198,8 +198,8 @@ def rewritten(path, **changes):
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     build("ts-cm").save(tmp_path / "saved")
-    with pytest.raises(InputError, match=r"format 3.*upgrade"):
-        load_learner(rewritten(tmp_path / "saved", format=3))
+    with pytest.raises(InputError, match=r"format 4.*upgrade"):
+        load_learner(rewritten(tmp_path / "saved", format=4))
 
 
 def test_a_module_that_the_file_names_is_not_imported(tmp_path, monkeypatch):
@@ -231,10 +231,15 @@ def test_damage_is_an_error_or_changes_nothing(tmp_path):
         load_learner(tmp_path / "absent")
 
 
-@pytest.mark.parametrize("path", sorted(STORED.glob("*.learner")), ids=lambda path: path.stem)
-def test_files_of_format_1_still_open(path):
+def stored(folder):
     """These files stand for users' own, so never write them again: make the loader read them."""
-    expected = json.loads((STORED / "next_days.json").read_text())[path.stem]
+    paths = sorted((STORED / folder).glob("*.learner"))
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
+
+
+@stored("format_1")
+def test_files_of_format_1_still_open(path):
+    expected = json.loads((path.parent / "next_days.json").read_text())[path.stem]
     learner = load_learner(path)
     assert learner.day == 6
     if path.stem in ("pooled", "demand", "network"):
@@ -245,3 +250,15 @@ def test_files_of_format_1_still_open(path):
         assert learner.beliefs().count.sum() == twin.beliefs().count.sum() > 0
     else:
         assert play(learner, len(expected), seed=1) == expected
+
+
+@stored("format_2")
+def test_files_of_format_2_continue_as_they_did_in_0_2_0(path, tmp_path):
+    expected = json.loads((path.parent / "next_days.json").read_text())[path.stem]
+    load_learner(path).save(tmp_path / "again")
+    for learner in (load_learner(path), load_learner(tmp_path / "again")):
+        assert learner.day == 20
+        assert ["".join(map(str, arms)) for arms in play(learner, 12, seed=1)] == expected["arms"]
+        beliefs = learner.beliefs()
+        np.testing.assert_allclose(beliefs.mean, expected["mean"], rtol=1e-9)
+        np.testing.assert_allclose(beliefs.high, expected["high"], rtol=1e-9)

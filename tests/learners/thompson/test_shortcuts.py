@@ -10,9 +10,8 @@ from scipy import stats
 from scipy.interpolate import BSpline, CubicSpline
 
 from abm_bandits import make_learner
-from abm_bandits.learners.thompson import highest_draw as race
+from abm_bandits.learners.thompson import highest_draw
 from abm_bandits.learners.thompson.posteriors import moments
-from abm_bandits.learners.thompson.summary import ATOM_COUNT, ATOMS
 
 BOUND = 0.001
 SHAPES = {
@@ -61,20 +60,20 @@ def npts_after(rng, shortest, longest):
 
 
 @numba.njit
-def moments_of(family, tally):
-    return moments(family, tally, 0, 0)
+def moments_of(family, summaries):
+    return moments(family, summaries, 0, 0)
 
 
 def atoms_of(engine):
-    summary = engine.tally[0, 0]
-    return summary[ATOMS : ATOMS + 2 * int(summary[ATOM_COUNT])].reshape(-1, 2).T
+    atoms = engine.atoms[0, 0, : engine.summary["atoms"][0, 0]]
+    return np.array([atoms["value"], atoms["weight"]])
 
 
 def random_belief(rng, kind):
-    """The four moments and the size that the race is told, and the exact distribution function."""
+    """The four moments and size that the integral takes, and the exact distribution function."""
     if kind == "npts":
         engine, history = npts_after(rng, 4, 1000)
-        told = moments_of(engine.family, engine.tally)
+        told = moments_of(engine.family, engine.summaries)
         return told, len(history) - 1, lambda x: literal_cdf(history, x)
     a, b = np.exp(rng.uniform(np.log(5), np.log(2000), 2))
     law = {"beta": stats.beta(a, b), "gamma": stats.gamma(a), "student": stats.t(a + 6)}[kind]
@@ -82,11 +81,11 @@ def random_belief(rng, kind):
     return (mean, variance**0.5, skew, kurtosis), a + b if kind == "beta" else np.inf, law.cdf
 
 
-def race_error(rng, kind, races=12):
-    """The worst error in races of copies of one belief, shifted and scaled, and a narrow rival.
+def integral_error(rng, kind, trials=12):
+    """The worst error among copies of one belief, shifted and scaled, and a narrow rival.
 
     A narrow rival reads the distribution function at one point, and copies pile their errors up.
-    An arm that is dropped as hopeless counts too. None if every race was declined.
+    An arm that is dropped as hopeless counts too. None if every trial was declined.
     """
     (mean, sd, skew, kurtosis), size, cdf = random_belief(rng, kind)
     standard = np.linspace(-12, 12, 961)
@@ -94,20 +93,21 @@ def race_error(rng, kind, races=12):
     if rng.random() < 0.3:  # As where the goal is to minimise.
         exact, skew = 1 - exact[::-1], -skew
     errors = []
-    for _ in range(races):
+    for _ in range(trials):
         copies = rng.choice([1, 1, 2, 4, 9, 30])
         centre = rng.normal(size=copies) * rng.choice([0, 1, 5])
         width = np.exp(rng.normal(size=copies) * rng.choice([0, 1]))
         rival = (centre.max() + rng.uniform(-3, 4), rng.choice([0.02, 0.3]))
-        arms = np.zeros((copies + 1, race.FIELDS))
-        arms[:-1, race.MEAN], arms[:-1, race.SD] = centre, width
-        arms[:-1, race.SKEW], arms[:-1, race.KURTOSIS] = skew, kurtosis
-        arms[:-1, race.SIZE] = size
-        arms[-1, [race.MEAN, race.SD, race.SIZE]] = *rival, np.inf
+        arms = np.zeros(copies + 1, highest_draw.DRAW)
+        arms["mean"][:-1], arms["sd"][:-1] = centre, width
+        arms["skew"][:-1], arms["kurtosis"][:-1] = skew, kurtosis
+        arms["size"][:-1] = size
+        arms[["mean", "sd", "size"]][-1] = *rival, np.inf
         contends, chances = np.empty(len(arms), bool), np.empty(len(arms))
-        if not race.win_chances(arms, contends, race.find_contenders(arms, contends), chances):
+        floor = highest_draw.find_contenders(arms, contends)
+        if not highest_draw.win_chances(arms, contends, floor, chances):
             continue
-        x = np.unique(arms[:, [race.MEAN]] + arms[:, [race.SD]] * standard)
+        x = np.unique(arms["mean"][:, None] + arms["sd"][:, None] * standard)
         x = x[:: max(1, len(x) // 8000)]
         below = [np.interp(x, c + w * standard, exact) for c, w in zip(centre, width, strict=True)]
         below = np.array([*below, stats.norm.cdf(x, *rival)]).clip(1e-9, 1)
@@ -151,9 +151,9 @@ def test_the_two_exact_references_agree():
 
 
 @pytest.mark.parametrize("kind", ["beta", "gamma", "student", "npts"])
-def test_the_race_is_within_its_bound_wherever_it_answers(kind):
+def test_the_integral_is_within_its_bound_wherever_it_answers(kind):
     rng = np.random.default_rng(1)
-    errors = [error for _ in range(25) if (error := race_error(rng, kind)) is not None]
+    errors = [error for _ in range(25) if (error := integral_error(rng, kind)) is not None]
     assert len(errors) >= 10
     assert max(errors) < BOUND
 
@@ -176,7 +176,7 @@ def test_few_distinct_rewards_are_kept_exactly():
 def test_a_long_history_keeps_five_moments_in_a_fixed_room(shape):
     rewards = SHAPES[shape](np.random.default_rng(4), 50_000)
     learner = make_learner("npts-g1", arms=1, bound=rewards.max())
-    room = learner.engine.tally.size
+    room = learner.engine.atoms.size
     for day in rewards.reshape(10, -1):
         learner.update([0] * len(day), [0] * len(day), day)
     values, weights = atoms_of(learner.engine)
@@ -184,7 +184,7 @@ def test_a_long_history_keeps_five_moments_in_a_fixed_room(shape):
     for power in range(6):
         kept, whole = (((x - rewards.mean()) / rewards.std()) ** power for x in (values, history))
         assert weights @ kept == pytest.approx(whole.sum(), rel=1e-5, abs=0.01)
-    assert learner.engine.tally.size == room
+    assert learner.engine.atoms.size == room
 
 
 @pytest.mark.parametrize("gap", [0.35, 0.6, 1.0])
@@ -209,8 +209,8 @@ def test_long_shots_win_exactly_as_often_as_they_should(gap):
 if __name__ == "__main__":
     generator = np.random.default_rng(2026)
     for name, cases in {"beta": 200, "gamma": 100, "student": 100, "npts": 400}.items():
-        found = [race_error(generator, name) for _ in range(cases)]
-        print(f"race, {name}: {max(filter(None, found)):.5f} over {cases} beliefs", flush=True)
+        found = [integral_error(generator, name) for _ in range(cases)]
+        print(f"integral, {name}: {max(filter(None, found)):.5f} over {cases} beliefs", flush=True)
     for measure, cases in {summary_error: 2000, bootstrap_error: 200}.items():
         worst = max(measure(generator) for _ in range(cases))
         print(f"{measure.__name__}: {worst:.5f} over {cases} histories", flush=True)

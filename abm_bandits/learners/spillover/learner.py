@@ -7,37 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled, inlined
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints, Records, compiled, inlined
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.limits import require_memory
 from abm_bandits.core.streams import Streams, below
 from abm_bandits.learners.base import Beliefs
 from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.drawing import INTERVAL, DrawingLearner
-from abm_bandits.learners.network.fallback import judge, mask_mixed
-from abm_bandits.learners.network.spillovers import (
-    BY_COUNT,
-    COUNT,
-    FITTED_AT,
-    FORM,
-    ORIGIN,
-    fit,
-    record,
-    solve,
-)
 from abm_bandits.learners.pooled.learner import Pooled
+from abm_bandits.learners.spillover.fallback import SCORE, judge, mask_mixed
+from abm_bandits.learners.spillover.regression import BY_COUNT, Sums, fit, record, solve
 from abm_bandits.networks.links import Links
 
 MOST_ARMS = 200
-WIDTH = 0.7
-"""The spread of a draw, as a share of the posterior's."""
+"""A fit costs the cube of the number of arms."""
+DRAW_WIDTH = 0.7
+"""The spread of a draw, as a share of the posterior's. Tuned."""
 DRAWS = 8
 """Posterior draws a day. Units take them in turn, so a day's experiment is spread out."""
 REFIT_GROWTH, IDLE_GROWTH = 1.1, 2.0
-"""The regression is refitted when the outcomes have grown by this factor, in use or benched."""
+"""The regression is refitted when the outcomes have grown by this factor, in use or benched.
+Tuned."""
 
 
-class NetworkLearner(DrawingLearner):
+class SpilloverLearner(DrawingLearner):
     """Gives each unit the arm that is best for it and for the units that it affects.
 
     The summed reward separates into `direct[arm] + spillover[arm] * influence` for each unit, so
@@ -73,21 +66,22 @@ class NetworkLearner(DrawingLearner):
         strength = np.bincount(network.owner, network.weight, network.units)
         self.typical = float(strength[strength > 0].mean()) if strength.any() else 1.0
         """The mean total weight of a linked unit's links."""
-        self.numbers = np.zeros((runs, 8))
-        self.gram = np.zeros((runs, 2, 2 * arms, 2 * arms + 1))
-        self.unit_sums = np.zeros((runs, network.units, 3 * arms + 2))
+        self.sums = Sums.start(runs, network.units, arms)
         self.effects = np.full((runs, 2 * arms), np.nan)
         """The posterior mean of each direct effect, then of each spillover."""
         self.root = np.zeros((runs, 2 * arms, 2 * arms))
         self.fallback = Pooled(self.problem, self.streams, self.options)
-        self.scores = np.zeros((runs, 2, 5))
+        self.earnings = np.zeros(runs, SCORE)
+        """The regression's mean reward."""
+        self.overestimates = np.zeros(runs, SCORE)
+        """How far the fallback's rewards fall short of what it expects."""
         self.seen = np.zeros((runs, network.clusters))
         self.falling_back = np.full(runs, network.clusters >= arms)
         """Whether each run now follows `pooled`. It does on the first day, which serves both."""
 
     def draw(self, batch: Batch, streams: Streams) -> Ints:
-        layout, width = batch.layout, WIDTH * self.options.exploration
-        model = self.numbers, self.effects, self.root, self.typical, self.falling_back
+        layout, width = batch.layout, DRAW_WIDTH * self.options.exploration
+        model = self.sums.regression, self.effects, self.root, self.typical, self.falling_back
         arms = _assign(*model, batch.links, layout.run_start, width, streams.typed)
         if self.falling_back.any():
             sizes = layout.sizes * self.falling_back[:, None]
@@ -101,14 +95,14 @@ class NetworkLearner(DrawingLearner):
         assert network is not None
         outcomes = outcomes.astype(float)
         rewards = values.take(arms) * outcomes
-        sums = self.numbers, self.gram, self.unit_sums
-        record(*sums, batch.links, self.typical, batch.unit, layout.run_start, arms, rewards)
+        record(self.sums, batch.links, self.typical, batch.unit, layout.run_start, arms, rewards)
         mixed = np.zeros(self.runs, bool)
         mask_mixed(layout.cluster_start, arms, outcomes, mixed)
         self.fallback.update(batch, arms, outcomes)
-        contest = self.scores, self.seen, self.falling_back, self.numbers, self.fallback.posterior
-        judge(*contest, values, layout.cluster_start, arms, rewards, mixed)
-        _refit(*sums, network.cluster, self.effects, self.root, self.falling_back)
+        standing = self.earnings, self.overestimates, self.seen, self.falling_back
+        models = self.sums.regression, self.fallback.posterior
+        judge(*standing, *models, values, layout.cluster_start, arms, rewards, mixed)
+        _refit(self.sums, network.cluster, self.effects, self.root, self.falling_back)
 
     def beliefs(self) -> Beliefs:
         """For each cluster and arm, the mean reward of a unit if everyone had that arm."""
@@ -117,15 +111,16 @@ class NetworkLearner(DrawingLearner):
         strength = np.bincount(network.owner, network.weight, network.units)
         sizes = np.maximum(network.cluster_sizes, 1)
         mean, sd, count = np.full((3, self.runs, network.clusters, arms), np.nan)
-        for run, numbers in enumerate(self.numbers):
+        for run, regression in enumerate(self.sums.regression):
             count[run] = 0.0
-            np.add.at(count[run], network.cluster, self.unit_sums[run, :, :arms])
-            if numbers[FITTED_AT] > 0:
-                exposure = strength / self.typical if numbers[FORM] == BY_COUNT else strength > 0
+            np.add.at(count[run], network.cluster, self.sums.own_arm[run])
+            if regression["fitted_at"] > 0:
+                by_count = regression["form"] == BY_COUNT
+                exposure = strength / self.typical if by_count else strength > 0
                 x = (np.bincount(network.cluster, exposure, network.clusters) / sizes)[:, None]
                 direct, spillover = self.effects[run].reshape(2, arms)
                 own, other = np.linalg.inv(self.root[run]).reshape(2, arms, -1)
-                mean[run] = numbers[ORIGIN] + direct + x * spillover
+                mean[run] = regression["origin"] + direct + x * spillover
                 variance = (own**2).sum(1) + 2 * x * (own * other).sum(1) + x**2 * (other**2).sum(1)
                 sd[run] = np.sqrt(variance.clip(0))
         own_view = np.reshape(
@@ -136,24 +131,16 @@ class NetworkLearner(DrawingLearner):
 
 
 @compiled
-def _refit(
-    numbers: Floats,
-    gram: Floats,
-    unit_sums: Floats,
-    cluster: Ints,
-    effects: Floats,
-    root: Floats,
-    falling_back: Ints,
-) -> None:
-    for run in range(len(numbers)):
+def _refit(sums: Sums, cluster: Ints, effects: Floats, root: Floats, falling_back: Ints) -> None:
+    for run in range(len(effects)):
         growth = IDLE_GROWTH if falling_back[run] else REFIT_GROWTH
-        if numbers[run, COUNT] > growth * numbers[run, FITTED_AT]:
-            fit(numbers[run], gram[run], unit_sums[run], cluster, effects[run], root[run])
+        if sums.regression[run].count > growth * sums.regression[run].fitted_at:
+            fit(sums, run, cluster, effects[run], root[run])
 
 
 @compiled
 def _assign(
-    numbers: Floats,
+    regression: Records,
     effects: Floats,
     root: Floats,
     typical: float,
@@ -167,15 +154,15 @@ def _assign(
     count, arms = effects.shape[1] // 2, np.zeros(run_start[-1], ARM)
     influence, drawn = np.zeros(len(arms)), np.empty((DRAWS, 2 * count))
     link_start = np.searchsorted(links.me, run_start)
-    for run in range(len(numbers)):
+    for run in range(len(regression)):
         rng, first, last = generators[run], run_start[run], run_start[run + 1]
         if falling_back[run] or first == last:
             continue
-        if numbers[run, FITTED_AT] == 0:
+        if regression[run].fitted_at == 0:
             for p in range(first, last):
                 arms[p] = below(rng, count)
             continue
-        divisor = typical if numbers[run, FORM] == BY_COUNT else 0.0
+        divisor = typical if regression[run].form == BY_COUNT else 0.0
         _add_influence(links, link_start[run], link_start[run + 1], divisor, influence)
         for d in range(DRAWS):
             for i in range(2 * count):

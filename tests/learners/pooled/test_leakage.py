@@ -3,7 +3,6 @@ import pytest
 
 from abm_bandits import make_learner, run_study
 from abm_bandits.learners.pooled import leakage
-from abm_bandits.learners.pooled.hierarchy import LOADING, LOG_QUIRK, NOISE
 
 CLUSTERS = np.repeat(np.arange(6), [3, 4, 5, 6, 7, 8])
 OWN, LEAK = np.array([1.0, 0.5, 0.0]), np.array([-2.0, 0.0, 0.5])
@@ -35,14 +34,14 @@ def test_beliefs_are_the_rewards_if_everyone_had_one_arm():
 def test_the_posterior_matches_conditioning_on_every_outcome():
     learner, log = taught(8, leak=0.4 * LEAK, seed=3)
     engine, spreads = learner.engine, np.linspace(0.1, 0.6, 6)
-    engine.posterior[..., NOISE], engine.leakage.scatter[0, leakage.BY_DAY] = 1.3, 0.0
+    engine.posterior["noise"], engine.leakage.by_day[0] = 1.3, 0.0
     model = engine.arms[0]
     leakage.fit_leak(engine.leakage, 0, engine.cells[0], engine.posterior[0], model, spreads)
 
     arms, outcomes = (np.concatenate(part) for part in zip(*log, strict=True))
     cluster, x = np.tile(CLUSTERS, 8), np.vstack([exposures(day) for day, _ in log])
-    together, loading = cluster[:, None] == cluster, model[arms, LOADING]
-    quirks = (arms[:, None] == arms) * np.exp(model[arms, LOG_QUIRK])
+    together, loading = cluster[:, None] == cluster, model["loading"][arms]
+    quirks = (arms[:, None] == arms) * np.exp(model["log_quirk"][arms])
     noise = together * (np.outer(loading, loading) * spreads[cluster] + quirks)
     noise += 1.3 * np.eye(len(arms))
     design, means, evidence = np.hstack([np.eye(3)[arms], x]), [], []
@@ -76,7 +75,7 @@ def test_a_shock_that_all_clusters_share_is_not_taken_for_a_leak():
     for seed in range(20):
         engine = taught(60, 0 * LEAK, shock=3, seed=seed)[0].engine
         for control in (0, 1):
-            engine.leakage.scatter[0, leakage.BY_DAY] *= 1 - control
+            engine.leakage.by_day[0] *= 1 - control
             model = engine.cells[0], engine.posterior[0], engine.arms[0], np.ones(6)
             leakage.fit_leak(engine.leakage, 0, *model)
             squares[control] += (engine.leakage.leak**2).sum()

@@ -5,8 +5,7 @@ import pytest
 
 from abm_bandits import Network, check_learner, load_learner, make_learner, run_study
 from abm_bandits.core.errors import InputError
-from abm_bandits.learners.network import spillovers
-from abm_bandits.learners.network.spillovers import FORM, MISFIT, NOISE, ORIGIN, UNIT_RATIO
+from abm_bandits.learners.spillover import regression
 
 DIRECT, SPILLOVER = np.array([1.0, 0.7, 0.0]), np.array([0.0, 0.5, 0.95])
 
@@ -63,16 +62,16 @@ def test_posterior_is_generalised_least_squares(by_count):
         rows.extend(np.hstack((own, matrix @ own / (engine.typical if by_count else 1)))[seen])
         rewards.extend(reward[seen])
         who.extend(units[seen])
-    numbers, mean, root = engine.numbers[0], engine.effects[0], engine.root[0]
+    fitted, mean, root = engine.sums.regression[0], engine.effects[0], engine.root[0]
     # A second fit takes one round, so it uses just the variances that the first one left.
     for _ in range(2):
-        noise, ratio = numbers[[NOISE, UNIT_RATIO]]
-        spillovers.fit(numbers, engine.gram[0], engine.unit_sums[0], network.cluster, mean, root)
+        noise, ratio = fitted["noise"], fitted["unit_ratio"]
+        regression.fit(engine.sums, 0, network.cluster, mean, root)
 
-    x, y = np.array(rows), np.array(rewards) - numbers[ORIGIN]
+    x, y = np.array(rows), np.array(rewards) - fitted["origin"]
     weights = np.linalg.inv(noise * (np.eye(len(y)) + ratio * np.equal.outer(who, who)))
-    precision = x.T @ weights @ x + np.eye(6) / (spillovers.PRIOR_SDS**2 * y.var())
-    assert numbers[FORM] == by_count
+    precision = x.T @ weights @ x + np.eye(6) / (regression.PRIOR_SDS**2 * y.var())
+    assert fitted["form"] == by_count
     assert root.T @ root == pytest.approx(precision)
     assert mean == pytest.approx(np.linalg.solve(precision, x.T @ weights @ y))
     assert noise == pytest.approx(1, abs=0.2)
@@ -94,7 +93,7 @@ def test_assignment_matches_brute_force(by_count):
     runner_up, top = np.sort(reward(every).sum(axis=1))[-2:]
     assert len(set(best)) > 1 and top - runner_up > 0.01, "the test needs a clear, mixed optimum"
     assert learner.probabilities(network.cluster).argmax(axis=1).tolist() == best.tolist()
-    assert not learner.engine.numbers[0, MISFIT]
+    assert not learner.engine.sums.regression["misfit"][0]
 
 
 def test_beliefs_are_the_rewards_if_everyone_had_one_arm():

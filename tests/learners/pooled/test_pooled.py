@@ -3,8 +3,6 @@ import pytest
 
 from abm_bandits import check_learner, load_learner, make_learner, run_study
 from abm_bandits.learners.pooled import hierarchy
-from abm_bandits.learners.pooled.cluster_means import COUNT, MEAN, SCATTER
-from abm_bandits.learners.pooled.hierarchy import CENTRE, LOADING, LOG_QUIRK, NOISE
 
 
 def taught(truth, days=20, units=5, seed=0, scale=1.0, shift=0.0, seen=None):
@@ -34,14 +32,14 @@ def test_cells_hold_the_mean_and_the_scatter_between_days():
     for outcomes in days:
         learner.update([0] * len(outcomes), [0] * len(outcomes), outcomes)
     cell, mean = learner.engine.cells[0, 0, 0], 23 / 6
-    assert cell[[COUNT, MEAN]] == pytest.approx([6, mean])
-    assert cell[SCATTER] == pytest.approx(sum(len(d) * (np.mean(d) - mean) ** 2 for d in days))
+    assert [cell["count"], cell["mean"]] == pytest.approx([6, mean])
+    assert cell["scatter"] == pytest.approx(sum(len(d) * (np.mean(d) - mean) ** 2 for d in days))
 
 
 def test_one_cluster_believes_its_sample_means():
     learner = taught(np.array([[0.0, 1.0, 3.0]]), days=100)
     beliefs = learner.beliefs()
-    assert beliefs.mean == pytest.approx(learner.engine.cells[0, :, :, MEAN], abs=1e-3)
+    assert beliefs.mean == pytest.approx(learner.engine.cells["mean"][0], abs=1e-3)
     assert beliefs.high - beliefs.mean == pytest.approx(1.645 / np.sqrt(500), rel=0.2)
 
 
@@ -49,28 +47,29 @@ def test_means_match_gaussian_conditioning_when_loadings_are_known():
     rng = np.random.default_rng(1)
     error, scatters = rng.uniform(0.1, 2, (30, 3)), rng.uniform(0.3, 3, 30)
     means = rng.normal(size=(30, 1)) + rng.normal(size=(30, 3)) + [0, 1, 2]
-    arms, positions, log_spread = np.zeros((3, 6)), np.zeros((30, 2)), np.full(1, np.nan)
+    arms, positions = np.zeros(3, hierarchy.ARM_FIT), np.zeros(30, hierarchy.POSITION)
+    log_spread = np.full(1, np.nan)
     priors = hierarchy.Priors(1e-6)
     hierarchy.fit(means, error, scatters, arms, positions, log_spread, priors, 2000)
-    posterior = np.zeros((30, 3, 5))
+    posterior = np.zeros((30, 3), hierarchy.POSTERIOR)
     hierarchy.summarise(means, error, arms, positions, posterior)
 
-    prior = np.exp(log_spread[0]) * scatters[:, None, None] + np.diag(np.exp(arms[:, LOG_QUIRK]))
+    prior = np.exp(log_spread[0]) * scatters[:, None, None] + np.diag(np.exp(arms["log_quirk"]))
     precisions = np.linalg.inv(prior + error[:, :, None] * np.eye(3))
     centre = np.linalg.solve(precisions.sum(0), np.einsum("cij,cj->i", precisions, means))
     expected = centre + np.einsum("cij,cjk,ck->ci", prior, precisions, means - centre)
-    assert arms[:, CENTRE] == pytest.approx(centre, abs=1e-6)
-    assert posterior[..., hierarchy.EXPECTED] == pytest.approx(expected, abs=1e-6)
+    assert arms["centre"] == pytest.approx(centre, abs=1e-6)
+    assert posterior["expected"] == pytest.approx(expected, abs=1e-6)
 
 
 def test_recovers_loadings_quirks_and_noise():
     rng = np.random.default_rng(2)
     truth = np.outer(rng.normal(size=400), [2, 1, -1, 1]) + 0.3 * rng.normal(size=(400, 4))
     engine = taught(truth, days=60).engine
-    loadings = engine.arms[0, :, LOADING]
+    loadings = engine.arms["loading"][0]
     assert loadings / loadings[1] == pytest.approx([2, 1, -1, 1], abs=0.08)
-    assert np.exp(engine.arms[0, :, LOG_QUIRK] / 2) == pytest.approx(0.3, abs=0.07)
-    assert engine.posterior[..., NOISE].mean() == pytest.approx(1, abs=0.03)
+    assert np.exp(engine.arms["log_quirk"][0] / 2) == pytest.approx(0.3, abs=0.07)
+    assert engine.posterior["noise"].mean() == pytest.approx(1, abs=0.03)
 
 
 def test_infers_an_arm_that_a_cluster_never_had():

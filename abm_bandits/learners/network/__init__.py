@@ -1,1 +1,0 @@
-"""`network`, which sees the links."""

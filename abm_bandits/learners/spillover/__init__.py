@@ -1,0 +1,1 @@
+"""The learner that users name "network". In code, a network is always the graph."""
