@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.core.arrays import ARM, Array, Floats, Ints, Records, compiled, inlined
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints, Record, Records, compiled, inlined
 from abm_bandits.learners.base import Beliefs, spare_streams
 from abm_bandits.learners.batch import Batch, Decisions
 from abm_bandits.learners.picking import TIE, pick_by_chance
@@ -254,7 +254,8 @@ def _draws(family: int, beliefs: Summaries, count: int, generators: Any) -> Floa
     draws = np.full((*beliefs.tally.shape, count), np.nan)
     rng = generators[0]
     for memory, arm in np.ndindex(draws.shape[:2]):
-        if not unknown_yet(family, beliefs.tally[memory, arm].count):
+        tally: Record = beliefs.tally[memory, arm]
+        if not unknown_yet(family, tally.count):
             for i in range(count):
                 draws[memory, arm, i] = draw(family, beliefs, memory, arm, rng)
     return draws
