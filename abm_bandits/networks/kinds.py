@@ -26,6 +26,7 @@ def network_settings(table: Mapping[str, Any]) -> NetworkSettings:
     """Check a scenario's `[network]` table."""
     kind = table.get("kind", "file" if "source" in table else "city")
     if kind == "file":
+        # The readers import pandas and networkx, which a generated network does without.
         from abm_bandits.networks.read.imported import ImportedNetwork
 
         return ImportedNetwork.parse(table, "network.")

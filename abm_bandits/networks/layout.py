@@ -9,24 +9,26 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee, shortest_path
 from scipy.spatial import KDTree
 
-from abm_bandits.core.arrays import Array, Floats, offsets
+from abm_bandits.core.arrays import Array, Floats, Ints, offsets
 from abm_bandits.networks.clustering.communities import between
-from abm_bandits.networks.network import Network
 
 PACKED_CLUSTERS = 300
 """Placing discs by their links takes quadratic time, so any more are set in rows."""
 CROSSING_PULL = 0.3
 
 
-def lay_out(network: Network) -> Floats:
-    """A map of the graph, the same on every call, in time about linear in its size."""
-    rng = np.random.default_rng(network.seed)
-    links = network.matrix()
+def lay_out(links: csr_array, cluster: Ints, sizes: Ints, seed: int) -> Floats:
+    """A map of the graph, the same on every call, in time about linear in its size.
+
+    `links` is its adjacency matrix, and `sizes` counts the units of each cluster.
+    """
+    rng = np.random.default_rng(seed)
+    units, clusters = len(cluster), len(sizes)
     links = csr_array(links + links.T > 0).astype(float)
-    cluster, radius = network.cluster, np.sqrt(network.cluster_sizes)
+    radius = np.sqrt(sizes)
     ties = between(links, cluster)
-    ties.resize((network.clusters, network.clusters))
-    place = _pack if network.clusters <= PACKED_CLUSTERS else _shelve
+    ties.resize((clusters, clusters))
+    place = _pack if clusters <= PACKED_CLUSTERS else _shelve
     centre = place(ties, 1.06 * radius + 0.6, rng)[cluster]
 
     # A link inside a cluster pulls towards its other end; a crossing one, towards the rim.
@@ -36,19 +38,19 @@ def lay_out(network: Network) -> Floats:
     unit, other = entries.row[crossing], entries.col[crossing]
     outward = centre[other] - centre[unit]
     outward *= CROSSING_PULL * radius[cluster[unit]] / np.abs(outward)
-    rim = _sum(unit, outward, network.units)
-    degree = inner.sum(axis=1) + CROSSING_PULL * np.bincount(unit, minlength=network.units)
+    rim = _sum(unit, outward, units)
+    degree = inner.sum(axis=1) + CROSSING_PULL * np.bincount(unit, minlength=units)
 
     def pull(spot: Array) -> Array:
         return (inner @ spot + rim - degree * spot) / np.maximum(degree, 1)
 
     # Positions are complex numbers, measured from the centre of the unit's disc.
-    spot = rng.normal(size=network.units) + 1j * rng.normal(size=network.units)
-    rounds = int(np.clip(1_000_000 // network.units, 8, 60))
+    spot = rng.normal(size=units) + 1j * rng.normal(size=units)
+    rounds = int(np.clip(1_000_000 // units, 8, 60))
     for _ in range(rounds):
         for _ in range(5):
             spot += 0.7 * pull(spot)
-        spot = _spread(spot + 0.01 * np.exp(7j * rng.random(network.units)), network)
+        spot = _spread(spot + 0.01 * np.exp(7j * rng.random(units)), cluster, sizes)
     for step in np.linspace(1, 0.2, rounds):
         spring = pull(spot)
         spot += step * (0.4 * spring / np.maximum(1, np.abs(spring)) + _push(centre + spot))
@@ -56,21 +58,20 @@ def lay_out(network: Network) -> Floats:
     return _plane(centre + spot)
 
 
-def _spread(spot: Array, network: Network) -> Array:
+def _spread(spot: Array, cluster: Ints, sizes: Ints) -> Array:
     """Fill each disc evenly, keeping the units' order around its centre and out from it."""
-    cluster, size = network.cluster, network.cluster_sizes[network.cluster]
-    first = offsets(network.cluster_sizes)[cluster]
+    clusters, size, first = len(sizes), sizes[cluster], offsets(sizes)[cluster]
 
     def quantile(values: Floats) -> Floats:
         rank = np.empty(len(values))
         rank[np.argsort(cluster + values / (2 * values.max() + 1))] = np.arange(len(values))
         return (rank - first + 0.5) / size
 
-    spot = spot - _sum(cluster, spot, network.clusters)[cluster] / size
+    spot = spot - _sum(cluster, spot, clusters)[cluster] / size
     turn = np.angle(spot) + np.pi
     even = 2 * np.pi * quantile(turn)
     # Evening out the angles must not rotate the disc away from its neighbours.
-    drift = np.angle(_sum(cluster, np.exp(1j * (turn - even)), network.clusters))[cluster]
+    drift = np.angle(_sum(cluster, np.exp(1j * (turn - even)), clusters))[cluster]
     return np.sqrt((size - 1) * quantile(np.abs(spot))) * np.exp(1j * (even + drift - np.pi))
 
 

@@ -143,7 +143,7 @@ class Network:
             return self.coordinates
         from abm_bandits.networks.layout import lay_out
 
-        return lay_out(self)
+        return lay_out(self.matrix(), self.cluster, self.cluster_sizes, self.seed)
 
     def pairs(self) -> Ints:
         """Each link once, as a row of source and target."""

@@ -185,8 +185,8 @@ def from_frame(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
 
 def from_workbook(
     path: Path, keys: set[str], sheet: str | None, decimal: str | None, option: str
-) -> tuple[pd.DataFrame, int]:
-    """The cells, and how many title rows were skipped."""
+) -> tuple[pd.DataFrame, int, str | None]:
+    """The cells, how many title rows were skipped, and the sheet if it was chosen over others."""
     from openpyxl import load_workbook
 
     try:
@@ -201,6 +201,7 @@ def from_workbook(
         return {line: row for line, row in spelled.items() if any(row)}
 
     titles = [page.title for page in book.worksheets]
+    chosen = None
     if sheet is None:
         shown = [title for title in titles if book[title].sheet_state == "visible"]
         tops = {title: top.values() for title in shown if (top := rows(title, SAMPLE))}
@@ -215,10 +216,11 @@ def from_workbook(
             choices = ", ".join(map(repr, (sheet, *rivals)))
             fix = f"{option.format('sheet')} as one of {choices}"
             raise InputError(f"{path.name} has several sheets that may hold the table; {fix}")
+        chosen = sheet if len(tops) > 1 else None
     elif sheet not in titles:
         raise unknown("sheet", sheet, titles)
     if not (found := rows(sheet)):
         raise InputError(f"sheet {sheet!r} of {path.name} is empty")
     cells = list(found.values())
     first = _first_row(cells[:SAMPLE], keys)
-    return pd.DataFrame(cells[first:], index=list(found)[first:], dtype=TEXT), first
+    return pd.DataFrame(cells[first:], index=list(found)[first:], dtype=TEXT), first, chosen

@@ -181,12 +181,12 @@ def read_rows(
         raise InputError(f"separator must be one character, 'tab' or 'space', not {separator!r}")
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}")
-    width, skipped = None, 0
+    width, skipped, chosen = None, 0, None
     if isinstance(source, pd.DataFrame):
         name, separator, cells = "the DataFrame", None, from_frame(source, decimal)
     elif Path(source).suffix.lower() in (".xlsx", ".xlsm"):
         name, separator = Path(source).name, None
-        cells, skipped = from_workbook(Path(source), keys, sheet, decimal, option)
+        cells, skipped, chosen = from_workbook(Path(source), keys, sheet, decimal, option)
     else:
         name = Path(source).name
         cells, separator, width, skipped = from_text(Path(source), keys, separator)
@@ -195,9 +195,10 @@ def read_rows(
     filled = (cells != "").to_numpy(bool)
     if not filled.any():
         raise InputError(f"{name} is empty")
-    notes = (f"Skipped {skipped} title line(s) at the top of {name}.",) if skipped else ()
+    notes = [f"Read only the sheet {chosen!r} of {name}."] if chosen else []
+    notes += [f"Skipped {skipped} title line(s) at the top of {name}."] if skipped else []
     cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
-    return Table(cells, name, separator, decimal, option, notes, width)
+    return Table(cells, name, separator, decimal, option, tuple(notes), width)
 
 
 def write_csv(frame: pd.DataFrame, path: str | PathLike[str]) -> None:

@@ -18,6 +18,7 @@ from abm_bandits.tables.table import TEXT, Table
 
 WHOLE = r"0|-?[1-9][0-9]{0,17}"
 """An integer that prints as it was written, unlike 007."""
+TIMELESS = "Ignored the times: every unit and link is there on every day."
 
 
 @dataclass
@@ -32,6 +33,8 @@ class Draft:
     weight: Floats | None = None
     mutual: bool = False
     """Whether each link runs both ways, even in a directed network."""
+    oriented: bool = False
+    """Whether the source means its links to have directions, which an edge list leaves open."""
     named: bool = True
     """Whether the source names its units, or they were numbered for want of names."""
     complete: bool = True
@@ -79,6 +82,8 @@ class Draft:
             code, which = np.unique(np.sort(links) @ [units, 1], return_inverse=True)
             averaging = ", averaging the two weights" * weighted
             self.note(f"Merged {{}} given both ways{averaging}.", len(links) - len(code), "link")
+            lone = self.oriented * (np.bincount(which) == 1).sum()
+            self.note("Made {} mutual, as network.directed is not set.", lone, "one-way link")
             weight = np.bincount(which, weight) / np.bincount(which)
             links = np.column_stack(np.divmod(code, units))
         return links, weight if weighted else None

@@ -1,15 +1,12 @@
 """Tables with a row for each link."""
 
-from __future__ import annotations
-
 import re
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from abm_bandits.core.arrays import Floats
 from abm_bandits.core.errors import InputError
 from abm_bandits.networks.read.draft import (
     Draft,
@@ -19,11 +16,9 @@ from abm_bandits.networks.read.draft import (
     natural_codes,
     refuse_misspelt,
 )
+from abm_bandits.networks.read.options import ReadOptions
 from abm_bandits.tables.numerals import MISSING
 from abm_bandits.tables.table import Table, key
-
-if TYPE_CHECKING:
-    from abm_bandits.networks.read.imported import ImportedNetwork
 
 _STEMS = (
     ("source", "target"), ("from", "to"), ("src", "dst"), ("origin", "destination"),
@@ -40,7 +35,7 @@ WEIGHT_NAMES = ("weight", "weights")
 _NUMBER = r"[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?"
 
 
-def named_ends(rows: Table, options: ImportedNetwork) -> tuple[str, str] | None:
+def named_ends(rows: Table, options: ReadOptions) -> tuple[str, str] | None:
     """The names of the two ends' columns, if the options or the first row give them."""
     if options.source_column and options.target_column:
         return options.source_column, options.target_column
@@ -59,7 +54,7 @@ def _holds(cells: pd.DataFrame, letter: str) -> bool:
     return letter.isalpha() and bool((cells.iloc[:, :2] == letter).any(axis=None))
 
 
-def read_edge_list(rows: Table, options: ImportedNetwork) -> Draft:
+def read_edge_list(rows: Table, options: ReadOptions) -> Draft:
     if len(rows.columns) < 2:
         raise InputError(
             f"{rows.name} has one column, but a link needs two; check network.separator"
@@ -100,33 +95,40 @@ def read_edge_list(rows: Table, options: ImportedNetwork) -> Draft:
         ids,
         pairs[0, whole],
         pairs[1, whole],
-        link_weights(table.rows(whole), options, None if header else (source, target)),
         complete=False,
         notes=list(table.notes),
     )
+    take_weights(draft, table.rows(whole), options, (source, target), positional=not header)
     draft.note("Found no link in {} with an empty or NA end.", (~whole).sum(), "row")
     return draft
 
 
-def link_weights(
-    table: Table, options: ImportedNetwork, unnamed_ends: tuple[str, str] | None = None
-) -> Floats | None:
-    """The weights asked for, or else any that can be read, since weight 0 is never a link."""
+def take_weights(
+    draft: Draft, table: Table, options: ReadOptions, ends: Sequence[str], positional: bool = False
+) -> None:
+    """The weights asked for, or else any that can be read, since weight 0 is never a link.
+
+    `table` has a row for each link. If it is `positional`, the weights follow the `ends`.
+    """
+    others = [name for name in table.columns if name not in ends]
     if isinstance(options.weights, str):
-        return table.numbers(options.weights)
-    column = table.find(*WEIGHT_NAMES)
-    if unnamed_ends and options.weights:
-        column = next((name for name in table.columns if name not in unnamed_ends), None)
+        column: str | None = table.column(options.weights)
+    elif positional and options.weights:
+        column = next(iter(others), None)
+    else:
+        column = table.find(*WEIGHT_NAMES)
     if options.weights and column is None:
         raise InputError(
             f"{table.name} has no weight column; set network.weights to one of: "
             + listed(table.columns)
         )
-    if column is None:
-        return None
-    if options.weights:
-        return table.numbers(column)
-    return np.abs(np.nan_to_num(table.numbers_if_any(column, np.ones(len(table))), nan=1))
+    if column and options.weights:
+        draft.weight = table.numbers(column)
+    elif column:
+        weight = table.numbers_if_any(column, np.ones(len(table)))
+        draft.weight = np.abs(np.nan_to_num(weight, nan=1))
+    if unread := [name for name in others if name != column]:
+        draft.notes.append(f"Ignored the links' other columns: {listed(unread)}.")
 
 
 def _refuse_strays(ends: pd.Index, table: Table, *columns: str) -> None:

@@ -1,31 +1,38 @@
 """Maps, and the spatial weights made from them: GeoJSON, shapefiles, GAL and GWT."""
 
-from __future__ import annotations
-
 import warnings
 from contextlib import closing
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from abm_bandits.core.errors import InputError
-from abm_bandits.networks.read.draft import Draft, as_ids, natural_codes, numbered
+from abm_bandits.core.errors import InputError, unknown
+from abm_bandits.networks.read.draft import Draft, as_ids, listed, natural_codes, numbered
 from abm_bandits.networks.read.node_tables import from_node_table
+from abm_bandits.networks.read.options import ReadOptions
 from abm_bandits.tables.table import key, read_rows, read_table, read_text
 
-if TYPE_CHECKING:
-    from abm_bandits.networks.read.imported import ImportedNetwork
+
+def read_map(path: Path, options: ReadOptions) -> Draft:
+    geopandas = _geo("geopandas", path)
+    layers = geopandas.list_layers(path).dropna()["name"].tolist()  # Plain tables have no type.
+    if options.layer is not None and options.layer not in layers:
+        raise unknown("network.layer", options.layer, layers)
+    if options.layer is None and len(layers) > 1:
+        raise InputError(
+            f"{path.name} has several layers; set network.layer to one of: {listed(layers)}"
+        )
+    if not layers:
+        raise ValueError("it holds no shapes")
+    shapes = geopandas.read_file(path, layer=options.layer or layers[0])
+    return from_shapes(shapes, options, path.name)
 
 
-def read_map(path: Path, options: ImportedNetwork) -> Draft:
-    return from_shapes(_geo("geopandas", path).read_file(path), options, path.name)
-
-
-def from_shapes(shapes: Any, options: ImportedNetwork, name: str = "the GeoDataFrame") -> Draft:
+def from_shapes(shapes: Any, options: ReadOptions, name: str = "the GeoDataFrame") -> Draft:
     """Link polygons that touch, unless the options link their centres by distance."""
     geometry = shapes.geometry
     if (blank := (geometry.isna() | geometry.is_empty).to_numpy()).any():
@@ -73,7 +80,7 @@ def read_gal(path: Path) -> Draft:
     if (source < 0).any():
         raise ValueError(f"neighbour {others[source.argmin()]} has no entry of its own")
     target = np.repeat(np.arange(len(ids)), [len(neighbors[unit]) for unit in ids])
-    return Draft(f"{path.name} as GAL spatial weights", as_ids(ids), source, target)
+    return Draft(f"{path.name} as GAL spatial weights", as_ids(ids), source, target, oriented=True)
 
 
 def read_gwt(path: Path) -> Draft:
@@ -84,7 +91,8 @@ def read_gwt(path: Path) -> Draft:
     rows = rows.rows(rows.lines > 1)
     codes, ids = natural_codes(as_ids(pd.concat([rows.text("1"), rows.text("2")])))
     target, source = codes.reshape(2, -1)
-    draft = Draft(f"{path.name} as GWT spatial weights", ids, source, target, rows.numbers("3"))
+    what = f"{path.name} as GWT spatial weights"
+    draft = Draft(what, ids, source, target, rows.numbers("3"), oriented=True)
     if len(ids) > units:
         raise ValueError(f"its first line counts {units} units, but its links name {len(ids)}")
     if len(ids) < units:

@@ -1,11 +1,10 @@
 """networkx graphs, and the formats made for graphs: GraphML, GEXF, GML and Pajek."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from unicodedata import normalize
 
 import networkx as nx
@@ -13,28 +12,30 @@ import numpy as np
 import pandas as pd
 
 from abm_bandits.core.errors import InputError
-from abm_bandits.networks.read.draft import Draft, as_ids, listed
-from abm_bandits.networks.read.edge_lists import link_weights
-from abm_bandits.networks.read.matrices import MAX_UNITS
-from abm_bandits.tables.table import Table, read_table, read_text
+from abm_bandits.networks.read.draft import Draft, as_ids, counted, listed
+from abm_bandits.networks.read.edge_lists import WEIGHT_NAMES, take_weights
+from abm_bandits.networks.read.markup import GROUP, read_markup
+from abm_bandits.networks.read.options import ReadOptions
+from abm_bandits.networks.read.pajek import read_pajek
+from abm_bandits.tables.table import Table, key, read_table, read_text
 
-if TYPE_CHECKING:
-    from abm_bandits.networks.read.imported import ImportedNetwork
 
-
-def from_graph(graph: nx.Graph, options: ImportedNetwork, name: str = "the graph") -> Draft:
+def from_graph(graph: nx.Graph, options: ReadOptions, name: str = "the graph") -> Draft:
     ids = as_ids([normalize("NFC", str(node)) for node in graph])
     if not ids.is_unique:
         raise InputError(f"{name} has several nodes named {listed(ids[ids.duplicated()])}")
     place = {node: index for index, node in enumerate(graph)}
     edges = list(graph.edges(data=True))
     ends = np.array([(place[u], place[v]) for u, v, _ in edges], dtype=int).reshape(-1, 2)
-    draft = Draft(name, ids, ends[:, 0], ends[:, 1], mutual=not graph.is_directed())
-    # As in networkx, a link without a weight weighs 1.
-    usual = {"weight": 1, **graph.graph.get("edge_default", {})}
-    if any(data for *_, data in edges):
-        links = _table([usual | data for *_, data in edges], f"the links of {name}")
-        draft.weight = link_weights(links, options)
+    one_way = graph.is_directed()
+    draft = Draft(name, ids, ends[:, 0], ends[:, 1], mutual=not one_way, oriented=one_way)
+    usual = graph.graph.get("edge_default", {})
+    if any(records := [usual | data for *_, data in edges]):
+        # As in networkx, a link without a weight weighs 1.
+        given = {column for record in records for column in record}
+        ones = {column: 1 for column in given if key(column) in WEIGHT_NAMES}
+        links = _table([ones | record for record in records], f"the links of {name}")
+        take_weights(draft, links, options, ends=())
     usual = graph.graph.get("node_default", {})
     nodes = [_with_position(usual | data) for _, data in graph.nodes(data=True)]
     if any(nodes):
@@ -42,20 +43,44 @@ def from_graph(graph: nx.Graph, options: ImportedNetwork, name: str = "the graph
     return draft
 
 
-def read_graph(path: Path, form: str, options: ImportedNetwork) -> Draft:
-    if form == "graphml":
-        graph = nx.read_graphml(path)
-        if all(re.fullmatch(r"n\d+", node) for node in graph):  # As igraph numbers them.
-            graph = _named(graph)
-    elif form == "gexf":
-        graph = nx.read_gexf(path)
+def read_graph(path: Path, form: str, options: ReadOptions) -> Draft:
+    if form == "gml":
+        graph, notes = _parse_gml(read_text(path)), list[str]()
     else:
-        graph = _named(_parse_gml(read_text(path)) if form == "gml" else _parse_pajek(path))
-    return from_graph(graph, options, path.name)
+        graph, notes = read_pajek(path) if form == "pajek" else read_markup(path, form)
+    notes += _ungroup(graph)
+    # igraph and yEd number the nodes of GraphML, and keep their names in an attribute.
+    numbered = form == "graphml" and all(re.fullmatch(r"n\d+(::n\d+)*", node) for node in graph)
+    named = _named(graph) if numbered or form in ("gml", "pajek") else graph
+    draft = from_graph(named, options, path.name)
+    draft.notes += notes
+    return draft
+
+
+def _ungroup(graph: nx.Graph) -> list[str]:
+    """A node that holds others becomes their column `group`, and is a unit only if it has links."""
+    held = {node: data.pop(GROUP) for node, data in graph.nodes(data=True) if GROUP in data}
+    if not held:
+        return []
+    labels = {group: graph.nodes.get(group, {}).get("label") for group in held.values()}
+    distinct = len(set(filter(None, labels.values()))) == len(labels)
+    taken = {key(name) for _, data in graph.nodes(data=True) for name in data}
+    taken |= set(map(key, graph.graph.get("node_default", {})))
+    column = next(name for n in count() if key(name := f"group{n or ''}") not in taken)
+    for node, group in held.items():
+        graph.nodes[node][column] = labels[group] if distinct else group
+    bare = [group for group in labels if group in graph and not graph.degree(group)]
+    graph.remove_nodes_from(bare)
+    notes = [f"Read the nodes inside {counted(len(labels), 'group')}; see the column {column!r}."]
+    if bare:
+        notes.append(f"Dropped {counted(len(bare), 'group node')} without links.")
+    return notes
 
 
 def _table(records: list[dict[str, Any]], name: str) -> Table:
-    return replace(read_table(pd.DataFrame(records)), name=name)
+    """A row for each record, even an empty one, which `read_table` would pass over."""
+    table = read_table(pd.DataFrame(records))
+    return replace(table, cells=table.cells.reindex(range(len(records)), fill_value=""), name=name)
 
 
 def _with_position(data: dict[str, Any]) -> dict[str, Any]:
@@ -83,56 +108,10 @@ def _parse_gml(text: str) -> nx.Graph:
     # Many published files repeat a link, which networkx allows only in a multigraph.
     if not re.search(r"\bmultigraph\s+\d", text):
         text = re.sub(r"\bgraph\s*\[", r"\g<0> multigraph 1 ", text, count=1)
-    return nx.parse_gml(text, label=None)
-
-
-def _parse_pajek(path: Path) -> nx.Graph:
-    """networkx parses each section of links.
-
-    Given the whole file it would merge vertices of one label, read lists as single links and
-    take edges that follow arcs for arcs.
-    """
-    lines = (line.strip() for line in read_text(path).splitlines())
-    text = "\n".join(line for line in lines if line and not line.startswith("%"))
-    sections = [part.splitlines() for part in re.split(r"(?m)^\*", text)[1:]]
-    kinds = [section[0].split()[0].lower() for section in sections]
-    if kinds.count("vertices") != 1:
-        raise ValueError("it must have one *Vertices line")
-    one_way = {"arcs", "arcslist", "matrix"}.intersection(
-        kind for kind, section in zip(kinds, sections, strict=True) if section[1:]
-    )
-    graph = nx.MultiDiGraph() if one_way else nx.MultiGraph()
-    units = 0
-    for kind, (title, *body) in zip(kinds, sections, strict=True):
-        if kind == "vertices":
-            if (units := int(title.split()[1])) > MAX_UNITS:
-                raise ValueError(f"it has more than {MAX_UNITS:,} units")
-            graph.add_nodes_from(str(vertex + 1) for vertex in range(units))
-            graph.add_nodes_from(map(_pajek_vertex, body))
-            continue
-        if kind == "matrix":
-            cells = (
-                (i, j, w) for i, row in enumerate(body, 1) for j, w in enumerate(row.split(), 1)
-            )
-            body = [f"{i} {j} {weight}" for i, j, weight in cells if float(weight)]
-        elif kind in ("arcslist", "edgeslist"):
-            body = [f"{row[0]} {other}" for row in map(str.split, body) for other in row[1:]]
-        elif kind not in ("arcs", "edges"):
-            if body:
-                raise ValueError(f"*{title} sections are not supported")
-            continue
-        links = list(nx.parse_pajek(["*Vertices 0", "*Arcs", *body]).edges(data=True))
-        if one_way and kind.startswith("edges"):
-            links += [(v, u, data) for u, v, data in links]
-        graph.add_edges_from(links)
-    if len(graph) != units:
-        raise ValueError(f"vertex {list(graph)[units]} is not among its {units} vertices")
+    graph = nx.parse_gml(text, label=None)
+    for node, data in graph.nodes(data=True):
+        if any(isinstance(data.get(part), dict | list) for part in ("graph", "node", "edge")):
+            raise ValueError(f"node {node} has a graph inside it; save it as GraphML")
+        if "gid" in data and graph.nodes.get(data["gid"], {}).get("isGroup"):  # As yEd groups them.
+            data[GROUP] = data.pop("gid")
     return graph
-
-
-def _pajek_vertex(line: str) -> tuple[str, dict[str, Any]]:
-    number, *rest = (word.strip('"') for word in re.findall(r'"[^"]*"|\S+', line))
-    data: dict[str, Any] = {"label": rest[0]} if rest else {}
-    if len(rest) >= 3 and all(re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", word) for word in rest[1:3]):
-        data["pos"] = float(rest[1]), float(rest[2])
-    return number, data

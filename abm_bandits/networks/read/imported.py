@@ -1,82 +1,31 @@
 """A user's own network, from a file or a Python object."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 import numpy as np
 
 from abm_bandits.core.errors import InputError, unknown
-from abm_bandits.core.settings import Count, Positive, Seed, Settings
+from abm_bandits.networks.clustering.methods import find_clusters
 from abm_bandits.networks.network import Network
+from abm_bandits.networks.read.draft import (
+    Draft,
+    as_ids,
+    counted,
+    natural_codes,
+    refuse_misspelt,
+    typed,
+)
+from abm_bandits.networks.read.node_tables import unit_columns
+from abm_bandits.networks.read.options import ReadOptions
+from abm_bandits.networks.read.points import find_points, link_points
+from abm_bandits.networks.read.sources import read_source
 
-if TYPE_CHECKING:
-    from abm_bandits.networks.read.draft import Draft
 
-Format = Literal[
-    "edges", "matrix", "points", "graphml", "gexf", "gml", "pajek", "mtx", "gal", "gwt", "map"
-]
-
-
-class ImportedNetwork(Settings):
-    """A scenario's `[network]` table for `kind = "file"`."""
-
-    kind: Literal["file"] = "file"
-    source: Any
-    """A path or, from Python, a networkx graph, a SciPy or NumPy matrix or a DataFrame."""
-    nodes: Any = None
-    """A path or DataFrame with a row for each unit: its id, coordinates, cluster and traits."""
-    clusters: Count | str | None = None
-    """A column of the units, or how many clusters to find."""
-    seed: Seed = 0
-    format: Format | None = None
-    """By default told from the file's suffix and, for a table, its header and shape."""
-    directed: bool = False
-    """Whether a link lets only its source affect its target."""
-    weights: bool | str = False
-    """Whether to use the links' weights, or the name of their column."""
-    radius: Positive | None = None
-    """Link points this near: in km for latitude and longitude, else in the units of x and y."""
-    nearest: Count | None = None
-    """Link each point to this many of its nearest."""
-    degrees: bool | None = None
-    """Whether x and y are longitude and latitude. By default told from their names."""
-    header: bool | None = None
-    """Whether an edge list's first row is a header."""
-    exact_names: bool = False
-    """Whether to accept ids and cluster names that look like slips, such as Ana beside ANA."""
-    source_column: str | None = None
-    target_column: str | None = None
-    id_column: str | None = None
-    x_column: str | None = None
-    y_column: str | None = None
-    separator: str | None = None
-    decimal: Literal[".", ","] | None = None
-    sheet: str | None = None
-    nodes_sheet: str | None = None
-
-    def files(self) -> dict[str, Path]:
-        """The fields that hold paths."""
-        given = {"source": self.source, "nodes": self.nodes}
-        return {name: Path(at) for name, at in given.items() if isinstance(at, str | PathLike)}
+class ImportedNetwork(ReadOptions):
+    """The settings that build a network by reading it."""
 
     def build(self) -> Network:
-        # The readers import pandas and networkx, which a generated network does without.
-        from abm_bandits.networks.clustering.methods import find_clusters
-        from abm_bandits.networks.read.draft import (
-            as_ids,
-            counted,
-            natural_codes,
-            refuse_misspelt,
-            typed,
-        )
-        from abm_bandits.networks.read.node_tables import unit_columns
-        from abm_bandits.networks.read.points import find_points, link_points
-        from abm_bandits.networks.read.sources import read_source
-
         draft = read_source(self)
         by_distance = self.radius is not None or self.nearest is not None
         if by_distance and len(draft.source):
@@ -135,7 +84,7 @@ def read_network(
     """Read a file, a networkx graph, a SciPy or NumPy matrix or a DataFrame.
 
     `nodes` is a table with a row for each unit. `clusters` is one of its columns, or how many
-    clusters to find. The options are the other fields of `ImportedNetwork`.
+    clusters to find. The options are the other fields of `ReadOptions`.
 
     >>> import networkx as nx
     >>> read_network(nx.karate_club_graph(), clusters="club")

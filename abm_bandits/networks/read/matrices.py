@@ -24,9 +24,11 @@ MAX_UNITS = 10_000_000
 
 def from_array(matrix: Any, what: str = "the matrix", first: int = 0) -> Draft:
     """From a SciPy or NumPy matrix, whose units are numbered from `first`."""
+    if getattr(matrix, "dtype", np.dtype(float)).kind == "c":
+        raise InputError(f"{what} holds complex numbers, which cannot be the weights of links")
     if not sparse.issparse(matrix):
         try:
-            matrix = np.asarray(matrix, dtype=float)
+            matrix = np.ma.asarray(matrix, dtype=float).filled(np.nan)
         except (TypeError, ValueError):
             raise InputError(f"{what} must hold only numbers, in rows of one length") from None
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
@@ -34,10 +36,11 @@ def from_array(matrix: Any, what: str = "the matrix", first: int = 0) -> Draft:
     if matrix.shape[0] > MAX_UNITS:
         raise InputError(f"{what} has more than {MAX_UNITS:,} units")
     entries = sparse.coo_array(matrix)
-    weight = entries.data.real.astype(float)
+    weight = entries.data.astype(float)
     known = ~np.isnan(weight)
     ids = numbered(matrix.shape[0], first)
-    draft = Draft(what, ids, entries.row[known], entries.col[known], weight[known], named=False)
+    links = entries.row[known], entries.col[known], weight[known]
+    draft = Draft(what, ids, *links, oriented=True, named=False)
     draft.note("Took {} as no link.", (~known).sum(), "empty or NA cell")
     return draft
 

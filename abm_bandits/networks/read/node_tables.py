@@ -1,9 +1,6 @@
 """Tables with a row for each unit."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,17 +8,15 @@ import pandas as pd
 from abm_bandits.core.arrays import Array
 from abm_bandits.core.errors import InputError
 from abm_bandits.networks.read.draft import Draft, as_ids, counted, listed, numbered
+from abm_bandits.networks.read.options import ReadOptions
 from abm_bandits.networks.read.points import COORDINATE_NAMES
 from abm_bandits.tables.table import Table, key
-
-if TYPE_CHECKING:
-    from abm_bandits.networks.read.imported import ImportedNetwork
 
 ID_NAMES = ("id", "node", "node id", "unit", "unit id", "vertex", "name", "label")
 INDEX = "(index)"
 
 
-def from_node_table(table: Table, options: ImportedNetwork, kind: str) -> Draft:
+def from_node_table(table: Table, options: ReadOptions, kind: str) -> Draft:
     """The units of a table of points or shapes, as yet without links."""
     # With a node table too, the option may name a column of that table alone.
     stated = options.id_column
@@ -34,7 +29,7 @@ def from_node_table(table: Table, options: ImportedNetwork, kind: str) -> Draft:
     return Draft(what, ids, none, none, named=bool(column), tables=[table], notes=[*table.notes])
 
 
-def with_ids(frame: pd.DataFrame, options: ImportedNetwork) -> pd.DataFrame:
+def with_ids(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     """A frame whose ids may be in its unnamed index, with that as a column."""
     has_ids = options.id_column or {*map(key, frame.columns)} & {*map(key, ID_NAMES[:-2])}
     if has_ids or frame.index.nlevels > 1 or frame.index.name is not None:
@@ -42,7 +37,7 @@ def with_ids(frame: pd.DataFrame, options: ImportedNetwork) -> pd.DataFrame:
     return frame.assign(**{INDEX: frame.index})
 
 
-def attach(draft: Draft, table: Table, options: ImportedNetwork) -> None:
+def attach(draft: Draft, table: Table, options: ReadOptions) -> None:
     """Join a node table to the units."""
     draft.notes += table.notes
     if options.id_column:
@@ -74,6 +69,9 @@ def attach(draft: Draft, table: Table, options: ImportedNetwork) -> None:
     if not draft.named and ids.equals(draft.ids):
         how = "the order of its rows" + (f", with ids from {column!r}" if column else "")
     draft.notes.append(f"Joined {table.name} by {how}.")
+    earlier = {key(name) for own in draft.tables for name in own.columns}
+    if again := [name for name in table.columns if key(name) in earlier and name != column]:
+        draft.notes.append(f"Took {listed(again)} from {table.name}, not from the network's own.")
     extra = len(ids) - len(draft.ids)
     if draft.complete:
         draft.note("Dropped {} of the node table, for units not in the network.", extra, "row")

@@ -1,9 +1,6 @@
 """Units' coordinates, and links by distance."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -11,10 +8,8 @@ from scipy.spatial import KDTree
 from abm_bandits.core.arrays import Floats
 from abm_bandits.core.errors import InputError
 from abm_bandits.networks.read.draft import Draft, counted
+from abm_bandits.networks.read.options import ReadOptions
 from abm_bandits.tables.table import Table, key
-
-if TYPE_CHECKING:
-    from abm_bandits.networks.read.imported import ImportedNetwork
 
 EARTH_RADIUS = 6371.0088
 """The mean radius, in km."""
@@ -49,7 +44,7 @@ class Points:
         return EARTH_RADIUS * np.column_stack((east, lat - lat.mean()))
 
 
-def coordinate_columns(table: Table, options: ImportedNetwork) -> tuple[str, str] | None:
+def coordinate_columns(table: Table, options: ReadOptions) -> tuple[str, str] | None:
     if bool(options.x_column) != bool(options.y_column):
         raise InputError("set both network.x_column and network.y_column")
     stated = [((options.x_column or "",), (options.y_column or "",))]
@@ -59,7 +54,7 @@ def coordinate_columns(table: Table, options: ImportedNetwork) -> tuple[str, str
     return None
 
 
-def find_points(draft: Draft, options: ImportedNetwork) -> Points | None:
+def find_points(draft: Draft, options: ReadOptions) -> Points | None:
     """The units' coordinates. Links by distance need them all; a drawing can do without."""
     linking = options.radius is not None or options.nearest is not None
     for table in draft.tables:
@@ -88,7 +83,7 @@ def find_points(draft: Draft, options: ImportedNetwork) -> Points | None:
     return Points(values, degrees)
 
 
-def link_points(draft: Draft, points: Points, options: ImportedNetwork) -> None:
+def link_points(draft: Draft, points: Points, options: ReadOptions) -> None:
     """Link units within the radius, each unit to its nearest, or to its nearest in the radius."""
     space = points.in_space()
     tree, units = KDTree(space), len(space)

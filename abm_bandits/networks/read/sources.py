@@ -1,10 +1,8 @@
 """Tell what kind of source the user gave, and call its reader."""
 
-from __future__ import annotations
-
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -14,10 +12,8 @@ from scipy import sparse
 from abm_bandits.core.errors import InputError
 from abm_bandits.networks.read import edge_lists, geography, graphs, matrices, node_tables, points
 from abm_bandits.networks.read.draft import Draft
+from abm_bandits.networks.read.options import ReadOptions
 from abm_bandits.tables.table import Table, key, read_rows
-
-if TYPE_CHECKING:
-    from abm_bandits.networks.read.imported import ImportedNetwork
 
 SUFFIXES = {
     ".graphml": "graphml", ".xml": "graphml", ".gexf": "gexf", ".gml": "gml", ".net": "pajek",
@@ -26,7 +22,7 @@ SUFFIXES = {
 }  # fmt: skip
 
 
-def read_source(options: ImportedNetwork) -> Draft:
+def read_source(options: ReadOptions) -> Draft:
     """The units and links of the source, joined to the node table."""
     draft = _read(options.source, options)
     if not len(draft.ids):
@@ -42,7 +38,7 @@ def read_source(options: ImportedNetwork) -> Draft:
     return draft
 
 
-def _read(source: Any, options: ImportedNetwork) -> Draft:
+def _read(source: Any, options: ReadOptions) -> Draft:
     if isinstance(source, nx.Graph):
         return graphs.from_graph(source, options)
     if isinstance(source, np.ndarray | list) or sparse.issparse(source):
@@ -74,7 +70,7 @@ def _read(source: Any, options: ImportedNetwork) -> Draft:
         raise InputError(f"cannot read {path.name} in the {form} format: {cause}") from failure
 
 
-def _read_format(path: Path, form: str, options: ImportedNetwork) -> Draft:
+def _read_format(path: Path, form: str, options: ReadOptions) -> Draft:
     match form:
         case "mtx":
             return matrices.read_matrix_market(path)
@@ -87,7 +83,7 @@ def _read_format(path: Path, form: str, options: ImportedNetwork) -> Draft:
     return graphs.read_graph(path, form, options)
 
 
-def _read_table(source: Path | pd.DataFrame, options: ImportedNetwork) -> Draft:
+def _read_table(source: Path | pd.DataFrame, options: ReadOptions) -> Draft:
     wanted = [name for pair in edge_lists.END_NAMES for name in pair if len(name) > 1]
     if options.radius is not None or options.nearest is not None:
         wanted = [*points.COORDINATE_NAMES]
@@ -110,7 +106,7 @@ def _read_table(source: Path | pd.DataFrame, options: ImportedNetwork) -> Draft:
     return node_tables.from_node_table(rows.with_header(), options, "points")
 
 
-def _table_format(rows: Table, options: ImportedNetwork) -> str:
+def _table_format(rows: Table, options: ReadOptions) -> str:
     if matrices.is_labelled(rows):
         return "matrix"
     if edge_lists.named_ends(rows, options):
@@ -125,7 +121,7 @@ def _table_format(rows: Table, options: ImportedNetwork) -> str:
 
 
 def _rows(
-    source: Any, wanted: list[str], sheet: str | None, sheet_key: str, options: ImportedNetwork
+    source: Any, wanted: list[str], sheet: str | None, sheet_key: str, options: ReadOptions
 ) -> Table:
     stated = (
         options.source_column, options.target_column, options.id_column, options.x_column,

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -132,8 +130,6 @@ def test_impossible_points_are_refused():
         read_network(pd.DataFrame({"x": np.arange(10_000), "y": 0}), radius=1e6)
 
 
-def test_scenario_settings_report_their_files():
-    settings = ImportedNetwork.parse({"source": "roads.csv", "nodes": EDGES})
-    assert settings.files() == {"source": Path("roads.csv")}
+def test_scenario_settings_build_the_network():
     network = ImportedNetwork.parse({"source": np.eye(4, k=1), "clusters": "2", "seed": 3}).build()
     assert (network.links, network.clusters, network.seed) == (3, 2, 3)
