@@ -1,27 +1,22 @@
 """The page: Mesa's `SolaraViz` plays the race, and our board draws it."""
 
 import threading
-import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import mesa
 
-from abm_bandits.app.extra import require_extra, silence_solara
+from abm_bandits.app.extra import require_extra
 
 require_extra()
 
 import solara  # noqa: E402
 
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", ".*ComponentsView")  # Solara finds fault with Mesa 3.3.
-    from mesa.visualization import SolaraViz
-from mesa.visualization.solara_viz import UserInputs  # noqa: E402
-from mesa.visualization.utils import force_update, update_counter  # noqa: E402
-
 from abm_bandits.app.board import Board  # noqa: E402
 from abm_bandits.app.fields import FIELDS  # noqa: E402
 from abm_bandits.app.frames import frame, scene  # noqa: E402
+from abm_bandits.app.internals import SolaraViz, force_update, silence_solara, update_counter  # noqa: E402
 from abm_bandits.app.race import Race  # noqa: E402
 from abm_bandits.core.errors import InputError  # noqa: E402
 from abm_bandits.viz.lineup import Lineup  # noqa: E402
@@ -147,8 +142,7 @@ def _Settings(board: Board, typed: Any) -> None:
                 with solara.Div(
                     classes=["abm-wide"] * wide, attributes={"title": FIELDS[key].meaning}
                 ):
-                    field = {"type": "InputText", "label": FIELDS[key].label, "value": text}
-                    UserInputs({key: field}, on_change=change)
+                    solara.InputText(FIELDS[key].label, text, on_value=partial(change, key))
         solara.Text("Download", classes=["abm-heading"])
         with solara.Div(classes=["abm-buttons"]):
             with solara.FileDownload(race.history_csv, f"{name}-history.csv"):

@@ -46,8 +46,10 @@ def serve_page(listener: socket.socket, build: Callable[[], Any]) -> None:
     from solara.server import starlette as solara_server
     from starlette.applications import Starlette
 
+    from abm_bandits.app.internals import accept_only_events
+
     Page = build()
-    _accept_only_events()
+    accept_only_events()
     address, port = listener.getsockname()[:2]
     where = ipaddress.ip_address(address)
     shown = (
@@ -96,16 +98,3 @@ class Guard:
             return not self.local or name == "localhost" or ipaddress.ip_address(name).is_loopback
         except ValueError:
             return False
-
-
-def _accept_only_events() -> None:
-    """ipyvue also lets a browser name any Python callable to build a widget with. We need none."""
-    from ipyvue.VueTemplateWidget import Events
-
-    handle = Events._handle_event
-
-    def only_events(self: Any, widget: Any, content: Any, buffers: Any) -> None:
-        if set(content) <= {"event", "data"}:
-            handle(self, widget, content, buffers)
-
-    Events._handle_event = only_events
