@@ -2,17 +2,17 @@
 
 To take a generator or return an array, a compiled function calls helpers written in Python. It
 does not expect them to raise, so an interrupt there ends in a `SystemError` or kills the process,
-and with it a notebook's kernel.
+and with it a notebook's kernel. Numba has no guard for this, and blocking the signal would hold it
+back for a whole study, and not work on Windows.
 """
 
-import _signal as signal  # The public module's wrappers would cost a tenth of a model's day.
-import _thread
+import signal
 import traceback
 from collections.abc import Callable
 from functools import wraps
-from threading import Timer, main_thread
+from threading import Timer, current_thread, main_thread
 from types import FrameType
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 _HELPERS = ("numba.", "ctypes", "namedtuple_")
 _P = ParamSpec("_P")
@@ -23,8 +23,8 @@ class safe_interrupts:  # A class, since contextlib would cost as much as a smal
     """Put off an interrupt that lands in such a helper, a millisecond at a time."""
 
     def __enter__(self) -> None:
-        self.previous = signal.getsignal(signal.SIGINT)
-        self.active = callable(self.previous) and _thread.get_ident() == main_thread().ident
+        self.previous: Any = signal.getsignal(signal.SIGINT)
+        self.active = callable(self.previous) and current_thread() is main_thread()
         if self.active:
             signal.signal(signal.SIGINT, self._handle)
 
@@ -34,7 +34,7 @@ class safe_interrupts:  # A class, since contextlib would cost as much as a smal
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
         if _in_helper(frame):
-            Timer(0.001, _thread.interrupt_main).start()
+            Timer(0.001, signal.raise_signal, [number]).start()
         else:
             # This may have interrupted `__enter__` or `__exit__`, so that nothing else restores it.
             signal.signal(signal.SIGINT, self.previous)
@@ -60,4 +60,4 @@ def _in_helper(frame: FrameType | None) -> bool:
         if caller.f_globals.get("__name__", "").startswith(_HELPERS)
     }
     # Compiling is slow, and safe to stop.
-    return bool(called) and "_compile_for_args" not in called
+    return bool(called) and "compile" not in called

@@ -1,7 +1,9 @@
 """Means and quantiles over the runs, for more runs than memory holds."""
 
+import warnings
 from collections.abc import Iterable
 from tempfile import SpooledTemporaryFile
+from typing import Any
 
 import numpy as np
 
@@ -37,22 +39,14 @@ def over_runs(parts: Iterable[Array]) -> dict[str, Floats]:
 
 
 def _statistics(slab: Array) -> dict[str, Array]:
-    slab.sort(axis=1)  # NaN goes last.
-    values, missing = slab.astype(float), np.isnan(slab)
-    count = slab.shape[1] - missing.sum(axis=1)
-    found = {"runs": count}
-    with np.errstate(invalid="ignore", divide="ignore"):
-        values[missing] = 0
-        found["mean"] = values.sum(axis=1) / count
-        values -= found["mean"][:, None]
-        values[missing] = 0
-        found["se"] = np.sqrt(np.square(values, out=values).sum(axis=1) / (count - 1) / count)
-        row = np.arange(len(slab))
-        for name, level in QUANTILES.items():
-            place = level * np.maximum(count - 1, 0)
-            below, above = (slab[row, f(place).astype(int)].astype(float) for f in _ROUNDINGS)
-            found[name] = below + (above - below) * (place % 1)
-    return found
-
-
-_ROUNDINGS = (np.floor, np.ceil)
+    slab.sort(axis=1)  # NumPy finds the quantiles of sorted rows twice as fast.
+    values, count = slab.astype(float), np.count_nonzero(~np.isnan(slab), axis=1)
+    # The quantiles that leave out NaN go row by row, at many times the cost.
+    quantile: Any = np.quantile if count.min() == slab.shape[1] else np.nanquantile
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Too few values.
+        return {
+            "runs": count,
+            "mean": np.nanmean(values, axis=1),
+            "se": np.nanstd(values, axis=1, ddof=1) / np.sqrt(count),
+            **dict(zip(QUANTILES, quantile(values, [*QUANTILES.values()], axis=1), strict=True)),
+        }
