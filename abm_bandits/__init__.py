@@ -34,7 +34,7 @@ _MODULES = {
     "studies.reproduce.runner": ["reproduce"],
     "studies.results.results": ["Results"],
     "studies.execution.runner": ["run_study"],
-    "studies.storage.store": ["load_results"],
+    "studies.storage.loading": ["load_results"],
     "studies.sweeps.runner": ["load_sweep", "run_sweep"],
     "studies.sweeps.results": ["Sweep"],
     "viz.animation": ["save_gif"],

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from abm_bandits import load_scenario, make_learner, run_study
-from abm_bandits.studies.execution import pool
+from abm_bandits.studies.execution import local
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends itself a signal")
 
@@ -22,13 +22,13 @@ def ctrl_c_in():
 
 def test_ctrl_c_at_any_moment_of_a_study_is_a_keyboard_interrupt(ctrl_c_in, monkeypatch):
     keys = {"days": 50_000, "runs": 7, "learners": "ts-cm,sd-iid"}
-    scenario, run_block = load_scenario(settings={"network.size": 90}, **keys), pool.run_block
+    scenario, run_block = load_scenario(settings={"network.size": 90}, **keys), local.run_block
 
     def interrupted(scenario, runs):
         ctrl_c_in(delay)
         return run_block(scenario, runs)
 
-    monkeypatch.setattr(pool, "run_block", interrupted)
+    monkeypatch.setattr(local, "run_block", interrupted)
     for delay in np.linspace(0.005, 0.01, 60):  # noqa: B007
         with pytest.raises(KeyboardInterrupt):
             run_study(scenario, workers=1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -39,6 +40,13 @@ Workers = Annotated[
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def head_start(workers: int | None, scheduler: str | None = None) -> AbstractContextManager[None]:
+    """Enter this before importing the engine, so that a worker imports it at the same time."""
+    from abm_bandits.studies.execution.workers import started_early
+
+    return nullcontext() if scheduler else started_early(workers)
 
 
 def open_scenario(

@@ -20,11 +20,12 @@ def reproduce(
     ] = False,
 ) -> None:
     """Run the thesis's experiments, and compare each published figure with ours."""
-    from abm_bandits.studies.reproduce import runner as reproduction
-    from abm_bandits.studies.reproduce.cells import MATCH
+    with options.head_start(workers):
+        from abm_bandits.studies.reproduce import runner as reproduction
+        from abm_bandits.studies.reproduce.cells import MATCH
 
-    folder = out.expanduser() if out else reproduction.free_folder()
-    table = reproduction.reproduce(folder, runs=runs, workers=workers, baudry=baudry)
+        folder = out.expanduser() if out else reproduction.free_folder()
+        table = reproduction.reproduce(folder, runs=runs, workers=workers, baudry=baudry)
     for source, rows in table.groupby("source", sort=False):
         print(f"{source}: {sum(rows['verdict'] == MATCH)} of {len(rows)} cells match")
         for row in rows[rows["verdict"] != MATCH].itertuples():

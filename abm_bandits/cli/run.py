@@ -29,17 +29,17 @@ def run(
     clusters: options.Clusters = None,
 ) -> None:
     """Compare learners over many runs, and write tables and a report."""
-    from abm_bandits.studies.execution.runner import run_study
-    from abm_bandits.studies.storage.store import default_folder
+    with options.head_start(workers, scheduler):
+        from abm_bandits.studies.execution.runner import Means, write_study
+        from abm_bandits.studies.storage.store import default_folders
 
-    keys = {"learners": learners, "runs": runs, "days": days, "seed": seed}
-    study = options.open_scenario(scenario, assignments, network, nodes, clusters, **keys)
-    folder = out.expanduser() if out else default_folder(study)
-    results = run_study(study, out=folder, workers=workers, scheduler=scheduler)
+        means = Means.parse({"workers": workers, "scheduler": scheduler})
+        keys = {"learners": learners, "runs": runs, "days": days, "seed": seed}
+        study = options.open_scenario(scenario, assignments, network, nodes, clusters, **keys)
+        results, folder = write_study(study, out or default_folders, means, export)
     print(results, end="\n\n")
     exported = (folder / "export").resolve()
     if export:
-        results.export(exported, replace=True)
         print(f"PDF figures and LaTeX tables: {exported}")
     elif exported.is_dir():
         print(f"{exported} is from an earlier command. Add --export to replace it.")

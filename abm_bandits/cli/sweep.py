@@ -32,26 +32,27 @@ def sweep(
     clusters: options.Clusters = None,
 ) -> None:
     """Compare learners over a grid of settings, and show which wins where."""
-    from abm_bandits.config.document import parse_assignments
-    from abm_bandits.studies.storage.store import default_folder
-    from abm_bandits.studies.sweeps.grid import parse_vary
-    from abm_bandits.studies.sweeps.runner import run_sweep
+    with options.head_start(workers, scheduler):
+        from abm_bandits.config.document import parse_assignments
+        from abm_bandits.studies.storage.store import default_folders
+        from abm_bandits.studies.sweeps.grid import parse_vary
+        from abm_bandits.studies.sweeps.runner import run_sweep
 
-    found = run_sweep(
-        scenario,
-        parse_vary(vary),
-        parse_assignments(assignments or []),
-        out=out or default_folder,
-        workers=workers,
-        scheduler=scheduler,
-        learners=learners,
-        runs=runs,
-        days=days,
-        seed=seed,
-        network=network,
-        nodes=nodes,
-        clusters=int(clusters) if clusters and clusters.isdecimal() else clusters,
-    )
+        found = run_sweep(
+            scenario,
+            parse_vary(vary),
+            parse_assignments(assignments or []),
+            out=out or default_folders,
+            workers=workers,
+            scheduler=scheduler,
+            learners=learners,
+            runs=runs,
+            days=days,
+            seed=seed,
+            network=network,
+            nodes=nodes,
+            clusters=int(clusters) if clusters and clusters.isdecimal() else clusters,
+        )
     assert found.folder is not None
     print(found, end="\n\n")
     print(f"Table: {(found.folder / 'sweep.csv').resolve()}")

@@ -47,6 +47,15 @@ def test_adding_runs_keeps_an_earlier_export_and_says_so(command):
     assert table.read_bytes() != before
 
 
+def test_an_edited_export_is_not_overwritten(command):
+    command(*QUICK, "--export")
+    table = Path("results/bernoulli/export/summary.tex")
+    table.write_text("mine")
+    status, _, err = command(*QUICK, "--runs", "5", "--export")
+    assert status == 2 and "export/summary.tex" in err and table.read_text() == "mine"
+    assert load_results("results/bernoulli").about.runs == 5
+
+
 def test_another_study_gets_another_folder(command):
     command(*QUICK)
     before = Path("results/bernoulli/summary.csv").read_bytes()

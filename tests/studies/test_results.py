@@ -148,6 +148,15 @@ def test_stored_tables_open_without_the_scenario(hawker, tmp_path):
         Results.read(tmp_path, gone)
 
 
+def test_a_table_written_alone_has_checksums(hawker, tmp_path):
+    hawker.write(tmp_path)
+    data = bytearray((tmp_path / "runs.parquet").read_bytes())
+    data[data.index(hawker.runs["regret"].to_numpy()[5].tobytes()[:4])] ^= 1
+    (tmp_path / "runs.parquet").write_bytes(data)
+    with pytest.raises(InputError, match=r"runs\.parquet is damaged"):
+        Results.read(tmp_path, None)
+
+
 def test_writing_keeps_a_file_that_is_there(hawker, tmp_path):
     for name, write in (("report.html", hawker.write), ("summary.tex", hawker.export)):
         (tmp_path / name).write_text("mine")

@@ -7,7 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from abm_bandits import Buyer, InputError, load_results, run_study, run_sweep
-from abm_bandits.studies.execution import pool
+from abm_bandits.studies.execution import local
 from abm_bandits.studies.sweeps.grid import parse_vary
 from abm_bandits.studies.sweeps.results import Sweep
 from abm_bandits.studies.sweeps.runner import load_sweep
@@ -19,13 +19,13 @@ GAMMA = {"world.gamma": [0, 0.5]}
 
 @pytest.fixture
 def ran(monkeypatch):
-    log, run_block = [], pool.run_block
+    log, run_block = [], local.run_block
 
     def logged(scenario, runs):
         log.extend((scenario.world_settings.gamma, run) for run in runs)
         return run_block(scenario, runs)
 
-    monkeypatch.setattr(pool, "run_block", logged)
+    monkeypatch.setattr(local, "run_block", logged)
     monkeypatch.setattr(Sweep, "_page", lambda self: "")
     return log
 
@@ -105,6 +105,57 @@ def test_a_folder_holds_one_sweep(tmp_path, ran):
     ]:
         with pytest.raises(InputError, match=words):
             call()
+
+
+def test_a_change_that_shows_in_one_cell_is_refused(tmp_path, ran):
+    bonus = [0]
+
+    class Keen(Buyer, vectorized=True):
+        def utility(self, offer):
+            return super().utility(offer) + bonus[0] * self.gamma
+
+    run_sweep("hawker", GAMMA, agent=Keen, out=tmp_path, **SMALL)
+    bonus[0] = 20
+    with pytest.raises(InputError, match=r"another model: with world.gamma=0.5, run 0 of ts-cm"):
+        run_sweep("hawker", GAMMA, agent=Keen, out=tmp_path, **SMALL)
+
+
+def test_functions_that_only_running_tells_apart_can_be_varied():
+    def buyer(utility):
+        return type("Own", (Buyer,), {"utility": lambda self, offer: utility})
+
+    vary = {"world.agent": {"keen": buyer(1e3), "cold": buyer(-1e3)}}
+    table = run_sweep("hawker", vary, **SMALL | {"runs": 1, "days": 2}).table
+    assert (table["reward_mean"] > 0).equals(table["world.agent"] == "keen")
+
+
+def test_one_cells_block_does_not_serve_another(tmp_path, ran):
+    first = run_sweep("hawker", GAMMA, out=tmp_path, block_size=2, **SMALL)
+    one, other = tmp_path.glob("blocks/*/000002-000003.npz")
+    other.write_bytes(one.read_bytes())
+    assert run_sweep("hawker", GAMMA, out=tmp_path, **SMALL).table.equals(first.table)
+    assert [run for _, run in ran[8:]] == [2, 3]
+
+
+def test_an_edited_table_is_kept_and_a_damaged_one_is_not_read(tmp_path, ran):
+    run_sweep("hawker", GAMMA, out=tmp_path, **SMALL)
+    (tmp_path / "sweep.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"edited or damaged sweep\.csv"):
+        run_sweep("hawker", GAMMA, out=tmp_path, **SMALL)
+    assert (tmp_path / "sweep.csv").read_text() == "mine" and len(load_sweep(tmp_path).table) == 8
+    file = tmp_path / "sweep.parquet"
+    file.write_bytes(file.read_bytes().replace(b"reward_se", b"reward_sg"))
+    with pytest.raises(InputError, match=r"sweep\.parquet is damaged"):
+        load_sweep(tmp_path)
+
+
+def test_the_page_states_the_inputs_and_no_absolute_path(tmp_path):
+    (tmp_path / "links.csv").write_text("from,to\na,b\nb,c\nc,c\n")
+    keys = {"network": tmp_path / "links.csv", "clusters": 1, "runs": 2, "days": 2}
+    sweep = run_sweep("hawker", GAMMA, out=tmp_path / "out", learners="ts-cm", **keys)
+    page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert '<ul id="notes">' in page and "../links.csv" in page and tmp_path.name not in page
+    assert load_sweep(tmp_path / "out").manifest.scenario == sweep.manifest.scenario
 
 
 def test_disk_use_does_not_grow_with_days(tmp_path, ran):

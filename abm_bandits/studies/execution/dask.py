@@ -54,7 +54,7 @@ def count_threads(client: Any) -> int:
         raise InputError(f"lost the Dask scheduler: {error}") from error
 
 
-def run_on_cluster(
+def run_on_dask(
     scenarios: Sequence[Scenario], tasks: Sequence[Task], scratch: Path, client: Any
 ) -> Generator[tuple[Task, Path], None, None]:
     """Each task with its block's file, as they complete."""
@@ -66,7 +66,7 @@ def run_on_cluster(
     completed = as_completed(loop=client.loop)
 
     def top_up() -> None:
-        # Only a few tasks ahead, so that finished blocks cannot pile up in the cluster's memory.
+        # Only a few tasks ahead, so that finished blocks cannot pile up in the workers' memory.
         room = 2 * count_threads(client) + 4 - len(running)
         for task in itertools.islice(waiting, max(room, 0)):
             name = f"scenario-{token}-{task.job}"
@@ -104,9 +104,7 @@ def _result(future: Any, scenario: Scenario, runs: range) -> Block:
         raise
     except Exception as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())
-        raise InputError(
-            f"the Dask cluster failed on runs {runs[0]} to {runs[-1]} ({cause})"
-        ) from error
+        raise InputError(f"Dask failed on runs {runs[0]} to {runs[-1]} ({cause})") from error
 
 
 def _run_packed(packed: bytes, name: str, version: str, runs: range) -> Block:

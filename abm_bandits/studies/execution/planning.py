@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from joblib import cpu_count
+
 from abm_bandits.config.scenario import Scenario
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.limits import require_memory
@@ -19,8 +21,8 @@ PROCESS_BYTES = 300e6
 """Python, the libraries and the compiled code."""
 ROW_BYTES = 300
 """A row of the table of runs, with the copies that are made on the way to it."""
-SPAWN_SECONDS, FORK_SECONDS = 1.5, 0.2
-"""The least work that repays another worker, as a new interpreter and as a copy of this one."""
+START_SECONDS = 1.5
+"""The least work that repays starting another worker."""
 SHORTEST_TASK, LONGEST_TASK = 0.25, 30.0
 """Seconds. A shorter task is mostly storing, and a longer one is much to lose in a crash."""
 
@@ -69,19 +71,14 @@ def prepare(scenario: Scenario, size: int | None = None) -> Job:
     return Job(scenario, most, fixed, each, _block_bytes(scenario, most))
 
 
-def cores() -> int:
-    from joblib import cpu_count  # It knows the limits of containers and batch queues.
-
-    return int(cpu_count())
-
-
 def count_workers(
-    jobs: Sequence[Job], missing: Sequence[Task], most: int | None, fork: bool
+    jobs: Sequence[Job], missing: Sequence[Task], most: int | None, started: bool
 ) -> int:
-    """How many processes have enough to do, and fit in memory together."""
-    workers = max(1, int(_work(jobs, missing) / (FORK_SECONDS if fork else SPAWN_SECONDS) + 0.5))
-    if workers > 1:
-        workers = min(workers, most or cores(), sum(len(task.runs) for task in missing))
+    """How many processes have enough to do, and fit in memory together. One may have `started`."""
+    work = _work(jobs, missing)
+    workers = max(1 + (started and work > 4 * SHORTEST_TASK), int(work / START_SECONDS + 0.5))
+    # joblib knows the limits of containers and batch queues.
+    workers = min(workers, most or cpu_count(), max(sum(len(task.runs) for task in missing), 1))
     rows = max(_row_bytes(job.scenario) for job in jobs)
     while workers > 1 and not _fits(rows + workers * max(job.memory for job in jobs)):
         workers -= 1

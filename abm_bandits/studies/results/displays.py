@@ -1,14 +1,10 @@
 """The tables that people read, as text cells that the report and LaTeX both lay out."""
 
-from __future__ import annotations
+from typing import NamedTuple
 
-from typing import TYPE_CHECKING, NamedTuple
-
+from abm_bandits.studies.results.tables import Tables
 from abm_bandits.studies.results.verdict import commonest, with_error
 from abm_bandits.viz.wording import counted, number, percent
-
-if TYPE_CHECKING:
-    from abm_bandits.studies.results.results import Results
 
 MOST_ROWS = 40
 
@@ -22,22 +18,22 @@ class Display(NamedTuple):
     """The row and column of each cell to stress."""
 
 
-def displays(results: Results) -> dict[str, Display]:
+def displays(tables: Tables) -> dict[str, Display]:
     """Each table that applies to this study, by name."""
-    about, found = results.about, {"summary": _summary(results)}
+    about, found = tables.about, {"summary": _summary(tables)}
     if len(about.learners) > 1:
-        found["comparison"] = _comparison(results)
+        found["comparison"] = _comparison(tables)
     if about.benchmarks:
-        found["tails"] = _tails(results)
+        found["tails"] = _tails(tables)
     if about.same_world:
-        found["settled"] = _settled(results)
-    if "regret_mean" in results.arms:
-        found["arms"] = _arms(results)
+        found["settled"] = _settled(tables)
+    if "regret_mean" in tables.arms:
+        found["arms"] = _arms(tables)
     return found
 
 
-def _summary(results: Results) -> Display:
-    about, summary = results.about, results.summary
+def _summary(tables: Tables) -> Display:
+    about, summary = tables.about, tables.summary
     header = ["Learner", about.reward_name.capitalize()]
     header += [f"{name} regret" for name in about.benchmarks]
     caption = f"Totals over {counted(about.days, 'day')}"
@@ -51,7 +47,7 @@ def _summary(results: Results) -> Display:
     else:
         caption += f" There is no regret: {about.no_regret_reason}."
     rows = []
-    for label in results.comparison["learner"]:
+    for label in tables.comparison["learner"]:
         own = summary[summary["learner"] == label]
         final = own.iloc[-1]
         rows.append([label, with_error(final["reward_mean"], final["reward_se"])])
@@ -60,8 +56,8 @@ def _summary(results: Results) -> Display:
     return Display(caption, header, rows, frozenset({(0, 1)}))
 
 
-def _comparison(results: Results) -> Display:
-    about, (leader, *others) = results.about, results.comparison.itertuples()
+def _comparison(tables: Tables) -> Display:
+    about, (leader, *others) = tables.about, tables.comparison.itertuples()
     rows = [
         [
             row.learner,
@@ -80,10 +76,10 @@ def _comparison(results: Results) -> Display:
     return Display(caption, header, rows)
 
 
-def _tails(results: Results) -> Display:
-    names, summary = results.about.benchmarks, results.summary
+def _tails(tables: Tables) -> Display:
+    names, summary = tables.about.benchmarks, tables.summary
     rows = []
-    for label in results.comparison["learner"]:
+    for label in tables.comparison["learner"]:
         own = summary[summary["learner"] == label]
         rows.append([label, *map(number, own["regret_q95"]), *map(percent, own["on_best_share"])])
     header = [f"{name} regret, 95th percentile" for name in names]
@@ -95,8 +91,8 @@ def _tails(results: Results) -> Display:
     return Display(caption, ["Learner", *header], rows)
 
 
-def _settled(results: Results) -> Display:
-    about, settled, labels = results.about, results.settled, list(results.comparison["learner"])
+def _settled(tables: Tables) -> Display:
+    about, settled, labels = tables.about, tables.settled, list(tables.comparison["learner"])
     choices = [commonest(about, settled, label).head(MOST_ROWS) for label in labels]
     rows = [[str(name)] for name in choices[0]["cluster"]]
     header, marked = [about.cluster_word.capitalize()], set()
@@ -123,11 +119,11 @@ def _settled(results: Results) -> Display:
     return Display(caption, header + labels, rows, frozenset(marked))
 
 
-def _arms(results: Results) -> Display:
-    names, labels = results.about.arm_names, list(results.comparison["learner"])
+def _arms(tables: Tables) -> Display:
+    names, labels = tables.about.arm_names, list(tables.comparison["learner"])
     rows = [[name] for name in names[:MOST_ROWS]]
     for label in labels:
-        own = results.arms[results.arms["learner"] == label]
+        own = tables.arms[tables.arms["learner"] == label]
         for row, mean, error in zip(rows, own["regret_mean"], own["regret_se"], strict=False):
             row.append(with_error(mean, error))
     caption = "Mean regret by arm: its gap from the best arm, times how often it was played."

@@ -1,16 +1,9 @@
 """Tables for a paper."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
-from abm_bandits.core.errors import unknown
-from abm_bandits.studies.results.displays import displays
+from abm_bandits.studies.results.displays import Display
 from abm_bandits.viz.wording import printable
-
-if TYPE_CHECKING:
-    from abm_bandits.studies.results.results import Results
 
 _ESCAPES = str.maketrans(
     {
@@ -36,11 +29,7 @@ def escape(text: str) -> str:
     return re.sub(r"(?<!\S)-(?=\d)", "$-$", printable(text).translate(_ESCAPES))
 
 
-def to_latex(results: Results, name: str) -> str:
-    tables = displays(results)
-    if name not in tables:
-        raise unknown("table", name, tables)
-    table = tables[name]
+def to_latex(table: Display) -> str:
     header, *rows = (
         " & ".join(
             rf"\textbf{{{escape(cell)}}}" if (row, column) in table.marked else escape(cell)

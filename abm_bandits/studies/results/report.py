@@ -1,23 +1,16 @@
 """report.html: one page that needs no other file and no network."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 
 from abm_bandits import __version__
-from abm_bandits.studies.execution.forking import call_all
 from abm_bandits.studies.results.displays import displays
+from abm_bandits.studies.results.tables import Tables
 from abm_bandits.viz import maps, style
 from abm_bandits.viz.wording import counted
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from abm_bandits.studies.results.results import Results
 
 
 def render(template: str, **values: Any) -> str:
@@ -32,19 +25,14 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(version=__version__, **values)
 
 
-def report(results: Results, workers: int = 1) -> str:
-    about, figures = results.about, results.figures()
-    images = call_all([partial(_image, draw) for draw in figures.values()], workers)
+def report(tables: Tables, figures: Mapping[str, Callable[[], Figure]]) -> str:
+    about = tables.about
     return render(
         "report.html",
         about=about,
-        verdict=results.verdict().split("\n"),
-        tables=displays(results),
-        figures=dict(zip(figures, images, strict=True)),
+        verdict=tables.verdict().split("\n"),
+        tables=displays(tables),
+        figures={name: style.svg_uri(draw()) for name, draw in figures.items()},
         sampled=about.units > maps.MOST_UNITS or about.links > maps.MOST_LINKS,
         counted=counted,
     )
-
-
-def _image(draw: Callable[[], Figure]) -> str:
-    return style.svg_uri(draw())

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -15,42 +14,31 @@ import pandas as pd
 
 from abm_bandits.config.scenario import Scenario
 from abm_bandits.core.arrays import Array
-from abm_bandits.core.errors import InputError
+from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.studies.results import verdict
-from abm_bandits.studies.results.about import About
+from abm_bandits.studies.results.displays import displays
+from abm_bandits.studies.results.latex import to_latex
+from abm_bandits.studies.results.tables import (
+    TABLES,
+    Tables,
+    read_tables,
+    table_writers,
+    write_text,
+)
 from abm_bandits.studies.results.tabulation import make_tables
-from abm_bandits.tables.table import write_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TABLES = ("summary", "runs", "curves", "shares", "settled", "arms", "measures", "references")
 FILES = ("about.json", "summary.csv", *(f"{name}.parquet" for name in TABLES), "report.html")
 _WHOLE_WORDS: Any = {"break_long_words": False, "break_on_hyphens": False}
 
 
 @dataclass(eq=False, repr=False)
-class Results:
+class Results(Tables):
     """Made by `run_study` and `load_results`. Reward and regret are totals over a run."""
 
-    about: About
     source: Scenario | Callable[[], Scenario]
-    summary: pd.DataFrame
-    """A row for each learner and benchmark."""
-    runs: pd.DataFrame
-    """A row for each learner, benchmark and run."""
-    curves: pd.DataFrame
-    """Means and quantiles of cumulative reward and regret, by day."""
-    shares: pd.DataFrame
-    """The share of units on each arm, by day."""
-    settled: pd.DataFrame
-    """In how many runs each cluster settled on each arm."""
-    arms: pd.DataFrame
-    """How often each arm was played and, in a classic world, the regret that it caused."""
-    measures: pd.DataFrame
-    """Means and quantiles of what the agents' `measure` hook records, by day."""
-    references: pd.DataFrame
-    """Theoretical curves of `g1` regret, where any apply."""
 
     def __repr__(self) -> str:
         text = "\n".join(
@@ -61,17 +49,6 @@ class Results:
     @cached_property
     def scenario(self) -> Scenario:
         return self.source() if callable(self.source) else self.source
-
-    @cached_property
-    def comparison(self) -> pd.DataFrame:
-        """How far each learner's reward is behind the highest, paired over runs. Best first."""
-        return verdict.compare(self.about, self.runs)
-
-    def verdict(self) -> str:
-        """Which learner earned most, how surely, and what it settled on."""
-        return "\n".join(
-            verdict.paragraphs(self.about, self.comparison, self.summary, self.settled)
-        )
 
     def history(
         self, learner: str, run: int = 0, *, days: int | None = None, probabilities: bool = True
@@ -172,63 +149,39 @@ class Results:
 
     def to_latex(self, table: str = "summary") -> str:
         """The report's "summary", "comparison", "tails", "settled" or "arms" table."""
-        from abm_bandits.studies.results.latex import to_latex
-
-        return to_latex(self, table)
+        found = displays(self)
+        if table not in found:
+            raise unknown("table", table, found)
+        return to_latex(found[table])
 
     def export(self, folder: str | PathLike[str], *, replace: bool = False) -> list[Path]:
         """Write every figure as PDF and every table of the report as LaTeX."""
-        from abm_bandits.studies.results.displays import displays
         from abm_bandits.viz.style import save_for_print
 
         files: dict[str, Callable[[Path], Any]] = {}
         for name, plot in self.figures().items():
             files[f"{name}.pdf"] = partial(lambda draw, path: save_for_print(draw(), path), plot)
-        for name in displays(self):
-            files[f"{name}.tex"] = partial(_write_text, self.to_latex(name))
+        for name, display in displays(self).items():
+            files[f"{name}.tex"] = partial(write_text, to_latex(display))
         return _write_all(Path(folder), files, replace)
 
-    def write(
-        self, folder: str | PathLike[str], *, replace: bool = False, workers: int = 1
-    ) -> list[Path]:
-        """Write the tables and report.html. Files that exist are kept unless `replace` is set.
-
-        Up to `workers` processes draw the figures.
-        """
+    def write(self, folder: str | PathLike[str], *, replace: bool = False) -> list[Path]:
+        """Write the tables and report.html. Files that exist are kept unless `replace` is set."""
         from abm_bandits.studies.results.report import report
 
-        about = json.dumps(asdict(self.about), indent=2, ensure_ascii=False)
-        writers: list[Callable[[Path], Any]] = [
-            partial(_write_text, about),
-            partial(write_csv, self.summary),
-            *(partial(getattr(self, name).to_parquet, index=False) for name in TABLES),
-            lambda path: _write_text(report(self, workers), path),
-        ]
-        return _write_all(Path(folder), dict(zip(FILES, writers, strict=True)), replace)
+        page = {"report.html": lambda path: write_text(report(self, self.figures()), path)}
+        return _write_all(Path(folder), table_writers(self) | page, replace)
 
     @classmethod
     def read(cls, folder: str | PathLike[str], scenario_loader: Callable[[], Scenario]) -> Self:
         """What `write` wrote. The loader is called only for `history` and the map."""
-        path = Path(folder) / "about.json"
-        try:
-            about, tables = About(**json.loads(path.read_text(encoding="utf-8"))), {}
-            for name in TABLES:
-                path = path.with_name(f"{name}.parquet")
-                tables[name] = pd.read_parquet(path)
-        except (OSError, ValueError, TypeError) as error:
-            cause = "damaged" if path.exists() else "missing"
-            raise InputError(f"{path} is {cause}; run the study again to restore it") from error
-        return cls(about, scenario_loader, **tables)
+        return cls(**read_tables(Path(folder)), source=scenario_loader)
 
 
 def tabulate(scenario: Scenario, blocks: Sequence[Mapping[str, Array]]) -> Results:
     """The tables of a study, from its blocks in run order."""
     about, tables = make_tables(scenario, blocks)
-    return Results(about, scenario, **tables)
-
-
-def _write_text(text: str, path: Path) -> None:
-    path.write_text(text, encoding="utf-8", newline="\n")
+    return Results(about, **tables, source=scenario)
 
 
 def _write_all(folder: Path, files: Mapping[str, Callable[..., Any]], replace: bool) -> list[Path]:

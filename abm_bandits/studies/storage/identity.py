@@ -1,86 +1,77 @@
-"""What makes two studies the same study, and what to say when they are not."""
+"""The settings and data of a study, and what to say when they change.
 
+Code is not compared. Replaying stored runs shows whether it still does the same.
+"""
+
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from os import PathLike
 from typing import Any
 
-import abm_bandits
+import numpy as np
+
 from abm_bandits.config.document import writable
 from abm_bandits.config.scenario import Scenario
-from abm_bandits.studies.storage.digests import digest
 
 Identity = dict[str, dict[str, Any]]
-"""`settings` by dotted key, and `digests` of all that a key cannot hold, by a name for each."""
+"""`settings` by dotted key, and a checksum of each piece of `data` that a key cannot hold."""
 
-CODE = "the code of"
 _NETWORK = ("start", "neighbor", "weight", "cluster", "ids", "cluster_names", "coordinates")
 
 
 def identify(scenario: Scenario) -> Identity:
-    """Everything that a run's numbers depend on, but its number."""
-    world, resolved = scenario.world(), scenario.declared()
-    tables = {name: resolved[name] for name in ("world", "network", "study")}
+    """The inputs that a run's numbers depend on, but its number."""
+    world, declared = scenario.world(), scenario.declared()
+    network, data = world.network, {}
+    tables = {name: declared[name] for name in ("world", "network", "study")}
     if tables["network"]["kind"] == "file":  # It counts by its content, so its files may move.
-        tables["network"] = {"kind": "file", "seed": world.network.seed}
+        tables["network"] = {"kind": "file", "seed": network.seed}
+        parts = [getattr(network, name) for name in _NETWORK]
+        columns = (part for column in network.columns.items() for part in column)
+        data["the network"] = _checksum(*parts, network.directed, *columns)
+    for name, column in world.population.columns.items():
+        # In single precision, since machines differ in the last bit of a drawn value.
+        rounded = column.astype(np.float32) if column.dtype.kind == "f" else column
+        data[f"the trait {name}"] = _checksum(rounded)
     tables["learners"] = {s.label: {"use": s.name, **s.options} for s in scenario.learners}
     settings = {key: value for key, value in _flat(writable(tables)) if key != "study.runs"}
-    settings["the version of abm-bandits"] = abm_bandits.__version__
-
-    network = [getattr(world.network, name) for name in _NETWORK]
-    digests = {"the network": digest([*network, world.network.directed, world.network.columns])}
-    for key, item in given_objects(scenario):
-        if not isinstance(item, type):
-            digests[key] = digest([digests.get(key), digest(item)])
-        elif not item.__module__.startswith("abm_bandits."):
-            digests[f"{CODE} {item.__module__}:{item.__qualname__}"] = digest(item)
-    columns = sorted(world.population.columns.items())
-    digests["the agents' traits"] = digest([world.population.kind, columns])
-    return json.loads(json.dumps({"settings": settings, "digests": digests}))
+    return json.loads(json.dumps({"settings": settings, "data": data}))
 
 
-def given_objects(scenario: Scenario) -> Iterator[tuple[str, Any]]:
-    """The classes, functions and arrays of the world and the learners, each with its key."""
-    given = {
-        "world": dict(scenario.world_settings),
-        "learners": {spec.label: [spec.cls, spec.options] for spec in scenario.learners},
-    }
-    return ((key, item) for key, value in _flat(given, depth=2) for item in _objects(value))
-
-
-def difference(stored: Identity, wanted: Identity) -> str | None:
-    """What changed, in words, or None if nothing did."""
+def difference(stored: Identity, wanted: Identity, same_keys: bool = True) -> str | None:
+    """What changed, in words, or None. Without `same_keys`, a key that one lacks does not count."""
     before, now = stored["settings"], wanted["settings"]
     for key in now | before:
-        if before.get(key) != now.get(key) and _show(before, key) != _show(now, key):
-            return f"{key} was {_show(before, key)} and is now {_show(now, key)}"
-    for name in wanted["digests"] | stored["digests"]:
-        if stored["digests"].get(name) != wanted["digests"].get(name):
+        if (same_keys or (key in before and key in now)) and before.get(key) != now.get(key):
+            old, new = _show(before, key), _show(now, key)
+            if old != new:  # NaN is not equal to itself.
+                short = len(old + new) < 240
+                return f"{key} was {old} and is now {new}" if short else f"{key} changed"
+    for name, checksum in wanted["data"].items():
+        if stored["data"].get(name, checksum) != checksum:
             return f"{name} changed"
     return None
 
 
 def _show(settings: Mapping[str, Any], key: str) -> str:
-    text = json.dumps(settings[key], ensure_ascii=False) if key in settings else "not set"
-    return text if len(text) < 120 else f"{text[:100]}... ({digest(text)[:6]})"
+    return json.dumps(settings[key], ensure_ascii=False) if key in settings else "not set"
 
 
-def _flat(table: Mapping[str, Any], prefix: str = "", depth: int = 9) -> Iterator[tuple[str, Any]]:
+def _checksum(*parts: Any) -> str:
+    """Of the values, whatever the types that hold them."""
+    total = hashlib.sha256()
+    for array in map(np.asarray, parts):
+        total.update(str(array.shape).encode())
+        if array.dtype.kind in "biuf":
+            total.update(np.ascontiguousarray(array, "<f8").data)
+        else:
+            total.update(json.dumps(array.tolist(), default=str).encode())
+    return total.hexdigest()[:24]
+
+
+def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
-        if isinstance(value, Mapping) and depth > 1:
-            yield from _flat(value, f"{prefix}{key}.", depth - 1)
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
-
-
-def _objects(value: Any) -> Iterator[Any]:
-    """The classes, functions and other things in a setting that a file holds only by name."""
-    if isinstance(value, Mapping):
-        value = list(value.items())
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _objects(item)
-    elif not isinstance(value, type) and hasattr(value, "as_table"):
-        yield from _objects(value.as_table())
-    elif value is not None and not isinstance(value, str | int | float | PathLike):
-        yield value

@@ -1,69 +1,109 @@
-"""The folder of a study or sweep: who may write to it, in what order, and reading it back."""
+"""The folder of a study or sweep: who may write to it, and in what order."""
 
+import hashlib
 import itertools
+import logging
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from os import PathLike
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import tomli_w
 from filelock import FileLock, Timeout
 
-from abm_bandits.config.scenario import Scenario, load_scenario
+from abm_bandits.config.inputs import published
 from abm_bandits.core.errors import InputError
-from abm_bandits.studies.results.results import Results
-from abm_bandits.studies.storage.block_files import Shelf
-from abm_bandits.studies.storage.digests import digest
-from abm_bandits.studies.storage.identity import identify
-from abm_bandits.studies.storage.manifest import MANIFEST, Manifest
+from abm_bandits.studies.storage.block_files import Blocks
+from abm_bandits.studies.storage.manifest import MANIFEST, Manifest, file_checksum
 
 LOCK = ".abm-bandits.lock"
 SCRATCH = ".abm-bandits-"
+ASIDE = "set-aside"
 _CLUTTER = (LOCK, SCRATCH, ".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep")
+
+log = logging.getLogger("abm_bandits")
+
+
+class Unusable(InputError):
+    """A folder holds something that a study must neither reuse nor replace."""
+
+    def __init__(self, folder: Path, cause: str) -> None:
+        super().__init__(folder, cause)
+        self.finding = f"{folder} {cause}"
+
+    def __str__(self) -> str:
+        return f"{self.finding}; choose another folder"
 
 
 class Store:
     """A locked folder. Each file is written in `scratch` and then moved into place."""
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self.folder, self.manifest = folder, manifest
-        for stale in folder.glob(f"{SCRATCH}*"):
-            shutil.rmtree(stale, ignore_errors=True)
-        # Its name is new each time, so a killed command's workers have nowhere left to write.
-        self.scratch = Path(tempfile.mkdtemp(prefix=SCRATCH, dir=folder))
+    def __init__(self, folder: Path, scratch: Path, wanted: Manifest) -> None:
+        self.folder, self.scratch, self.manifest = folder, scratch, wanted.seen_from(folder)
+        self.stored = Manifest.read(folder) if (folder / MANIFEST).exists() else None
+        """The manifest that the folder had."""
+        if self.stored and _holds_runs(folder):
+            self.manifest.id, self.manifest.files = self.stored.id, self.stored.files
+            self.manifest.tabulated = self.stored.tabulated
+        self.blocks = {name: self._blocks(name) for name in wanted.cells}
 
     def begin(self) -> None:
-        old = Manifest.read(self.folder) if (self.folder / MANIFEST).exists() else None
-        self.manifest.tabulated = old.tabulated if old else {}
+        """Take the folder over. Nothing in it has changed before this."""
+        for name, blocks in self.blocks.items():
+            for file in blocks.rejected:
+                self._set_aside(file, "is damaged, or belongs to other runs")
+            if name in self.manifest.tabulated and not blocks.found:
+                self.manifest.files = {}  # No run is left to show that the tables are this model's.
+            blocks.seal_all()
         self._put(MANIFEST, self.manifest.to_json())
         file = self.folder / "scenario.toml"
         # A scenario.toml that the user has edited is theirs.
-        if not file.exists() or (old and file.read_bytes() == _as_toml(old).encode()):
-            self._put(file.name, _as_toml(self.manifest))
-
-    def shelf(self, cell: str) -> Shelf:
-        place = self.folder / "blocks" / (digest([cell])[:16] if cell else "")
-        return Shelf(place, self.manifest.cells[cell].runs)
+        if not file.exists() or (self.stored and file.read_bytes() == _toml(self.stored).encode()):
+            self._put(file.name, _toml(self.manifest))
 
     def publish(self, write: Callable[[Path], Any]) -> None:
-        """Replace the tables by those that `write` makes. A mixture never counts as finished."""
-        drafts = self.scratch / "tables"
-        drafts.mkdir()
+        """Put in place the files that `write` makes. A mixture never counts as finished."""
+        drafts, manifest = Path(mkdtemp(dir=self.scratch)), self.manifest
         write(drafts)
-        self.manifest.tabulated = {}
-        self._put(MANIFEST, self.manifest.to_json())
-        for draft in [path for path in drafts.rglob("*") if path.is_file()]:
-            with draft.open("r+b") as stream:
+        made = (path for path in sorted(drafts.rglob("*")) if path.is_file())
+        checksums = {path.relative_to(drafts).as_posix(): file_checksum(path) for path in made}
+        for name in checksums:
+            with (drafts / name).open("r+b") as stream:
                 os.fsync(stream.fileno())
-            target = self.folder / draft.relative_to(drafts)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(target)
-        self.manifest.tabulated = {name: cell.runs for name, cell in self.manifest.cells.items()}
-        self._put(MANIFEST, self.manifest.to_json())
+            if manifest.edited(self.folder, name):
+                raise Unusable(self.folder, _edited(name))
+        manifest.tabulated = {}
+        self._put(MANIFEST, manifest.to_json())
+        for name, checksum in checksums.items():
+            file = self.folder / name
+            if file.exists() and name not in manifest.files and file_checksum(file) != checksum:
+                self._set_aside(file, "is not known to be unedited")
+            file.unlink(missing_ok=True)  # Before its checksum goes, or it would pass for edited.
+        manifest.files = manifest.files | checksums
+        self._put(MANIFEST, manifest.to_json())
+        for name in checksums:
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (drafts / name).replace(self.folder / name)
+        manifest.tabulated = {name: cell.runs for name, cell in manifest.cells.items()}
+        self._put(MANIFEST, manifest.to_json())
+
+    def _blocks(self, cell: str) -> Blocks:
+        text = repr(cell).encode("utf-8", "backslashreplace")
+        # A cell's folder is named as it was in format 1.
+        name = hashlib.sha256(b"list" + len(text).to_bytes(8) + text).hexdigest()[:16]
+        place = self.folder / "blocks" / (name if cell else "")
+        trusting = self.stored is not None and self.stored.format == 1
+        return Blocks(place, self.manifest.cells[cell].runs, f"{self.manifest.id} {cell}", trusting)
+
+    def _set_aside(self, file: Path, cause: str) -> None:
+        places = (home / file.relative_to(self.folder) for home in _numbered(self.folder / ASIDE))
+        target = next(place for place in places if not place.exists())
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file.replace(target)
+        log.warning("%s %s; it is kept as %s.", file, cause, target)
 
     def _put(self, name: str, text: str) -> None:
         with (self.scratch / name).open("wb") as stream:
@@ -74,98 +114,43 @@ class Store:
 
 
 @contextmanager
-def open_store(out: str | PathLike[str] | None, manifest: Manifest) -> Iterator[Store]:
-    """Lock `out` for this study, or a temporary folder if there is no `out`."""
-    with ExitStack() as stack:
-        if out is None:
-            temporary = tempfile.TemporaryDirectory(
-                prefix="abm-bandits-", ignore_cleanup_errors=True
-            )
-            folder = Path(stack.enter_context(temporary))
-        else:
-            folder = Path(out).expanduser()
-            require_usable(folder, manifest)
-            folder.mkdir(parents=True, exist_ok=True)
-            try:
-                stack.enter_context(FileLock(folder / LOCK, timeout=0))
-            except Timeout:
-                raise InputError(
-                    f"another command is writing to {folder}; wait for it or choose another folder"
-                ) from None
-            require_usable(folder, manifest)  # Another command may have got in before the lock.
-        store = Store(folder, manifest)
-        stack.callback(shutil.rmtree, store.scratch, ignore_errors=True)
-        store.begin()
-        yield store
+def open_store(folder: Path, wanted: Manifest) -> Iterator[Store]:
+    """Lock a folder whose settings and files allow this study."""
+    require_usable(folder, wanted)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / LOCK).acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"another command is writing to {folder}; wait for it or choose another folder"
+        ) from None
+    with lock:
+        require_usable(folder, wanted)  # Another command may have got in before the lock.
+        for stale in folder.glob(f"{SCRATCH}*"):
+            shutil.rmtree(stale, ignore_errors=True)
+        # Its name is new each time, so a killed command's workers have nowhere left to write.
+        with TemporaryDirectory(prefix=SCRATCH, dir=folder, ignore_cleanup_errors=True) as scratch:
+            yield Store(folder, Path(scratch), wanted)
 
 
 def require_usable(folder: Path, wanted: Manifest) -> None:
-    if found := _obstacle(folder, wanted):
-        raise InputError(f"{folder} {found}; choose another folder")
+    if found := _obstacle(folder, wanted) or _loss(folder):
+        raise Unusable(folder, found)
 
 
-def default_folder(scenario: Scenario | Manifest, root: str | PathLike[str] = "results") -> Path:
-    """`results/NAME`, or the numbered folder that holds this study, or else the first free one."""
-    wanted = scenario if isinstance(scenario, Manifest) else Manifest.of(scenario)
+def default_folders(wanted: Manifest, root: Path = Path("results")) -> list[Path]:
+    """The numbered folders that hold runs with these settings, and then the first free one."""
     stem = wanted.name + ("-sweep" if wanted.kind == "sweep" else "")
-    numbered = (Path(root, stem if n == 1 else f"{stem}-{n}") for n in itertools.count(1))
-    taken = {path.name for path in Path(root).glob("*") if path.name.startswith(stem)}
-    places = [next(numbered) for _ in range(len(taken) + 1)]
-    free = (place for place in numbered if not place.exists())
-    usable = [place for place in places if not _obstacle(place, wanted)]
-    begun = [place for place in usable if _holds_runs(place)]
-    return next(itertools.chain(begun, usable, free))
+    taken = sum(path.name.startswith(stem) for path in root.glob("*"))
+    places = list(itertools.islice(_numbered(root / stem), taken + 1))
+    fitting = [place for place in places if not _obstacle(place, wanted)]
+    begun = [place for place in fitting if _holds_runs(place) or _loss(place)]
+    return [*begun, next(place for place in fitting if place not in begun)]
 
 
-def load_results(folder: str | PathLike[str], scenario: Any = None) -> Results:
-    """The results that a study stored in `folder`.
-
-    Only `history` needs the study's world. It is rebuilt from the manifest, or taken from
-    `scenario`, which a study of a graph or function given in Python needs.
-    """
-    place = Path(folder).expanduser()
-    manifest = finished_manifest(place, "study")
-
-    def same_scenario() -> Scenario:
-        home = Path(manifest.scenario_folder) if manifest.scenario_folder else None
-        if scenario is None and " from Python>" in str(manifest.scenario):
-            raise InputError(
-                f"the study in {place} used objects given in Python; to replay it, pass "
-                "load_results(folder, scenario=load_scenario(...)) with the same ones"
-            )
-        given = Scenario(manifest.scenario, manifest.name, home) if scenario is None else scenario
-        study = load_scenario(given, runs=manifest.tabulated[""])
-        if found := manifest.change("", identify(study)):
-            raise InputError(f"cannot replay the study in {place}: {found}")
-        return study
-
-    with reading(place):
-        return Results.read(place, same_scenario)
-
-
-def finished_manifest(folder: Path, kind: str) -> Manifest:
-    if not folder.is_dir():
-        raise InputError(f"there is no folder {folder}")
-    if not (folder / MANIFEST).is_file():
-        raise InputError(f"{folder} holds no {kind}: it has no {MANIFEST}")
-    manifest = Manifest.read(folder)
-    if manifest.kind != kind:
-        opener = "load_sweep" if manifest.kind == "sweep" else "load_results"
-        raise InputError(f"{folder} holds a {manifest.kind}; open it with {opener}")
-    if not manifest.tabulated:
-        raise InputError(f"the {kind} in {folder} is unfinished; run it again to resume it")
-    return manifest
-
-
-@contextmanager
-def reading(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, KeyError) as error:
-        cause = " ".join(str(error).split())
-        raise InputError(
-            f"the tables in {folder} are damaged ({cause}); run it again to rebuild them"
-        ) from error
+def _numbered(path: Path) -> Iterator[Path]:
+    yield path
+    yield from (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
 
 
 def _obstacle(folder: Path, wanted: Manifest) -> str | None:
@@ -183,9 +168,27 @@ def _obstacle(folder: Path, wanted: Manifest) -> str | None:
     return None if bare and not stored.tabulated else stored.obstacle(wanted)
 
 
+def _loss(folder: Path) -> str | None:
+    """What would be lost if the tables in a study's own folder were written again."""
+    if not (folder / MANIFEST).is_file():
+        return None
+    stored = Manifest.read(folder)
+    if stored.tabulated and not _holds_runs(folder):
+        return "holds finished tables whose blocks are gone, so that no run can be checked or added"
+    # An export is in the way only of another export.
+    edited = (name for name in stored.files if "/" not in name and stored.edited(folder, name))
+    return next(map(_edited, edited), None)
+
+
+def _edited(name: str) -> str:
+    return f"holds an edited or damaged {name}, which stays until you move or delete it"
+
+
 def _holds_runs(folder: Path) -> bool:
     return any((folder / "blocks").rglob("*.npz"))
 
 
-def _as_toml(manifest: Manifest) -> str:
-    return tomli_w.dumps(manifest.scenario)
+def _toml(manifest: Manifest) -> str:
+    return tomli_w.dumps(
+        manifest.scenario if manifest.format == 1 else published(manifest.scenario)
+    )

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import tomli_w
 
+from abm_bandits.config.inputs import published
 from abm_bandits.core.errors import InputError, unknown
+from abm_bandits.studies.results.tables import write_parquet, write_text
 from abm_bandits.studies.results.verdict import with_error
 from abm_bandits.studies.storage.manifest import Manifest
 from abm_bandits.tables.table import write_csv
@@ -105,25 +107,25 @@ class Sweep:
             raise InputError(f"{file} exists already; choose another folder")
         Path(folder).mkdir(parents=True, exist_ok=True)
         write_csv(self.table, files[0])
-        self.table.to_parquet(files[1], index=False)
-        files[2].write_text(self._page(), encoding="utf-8", newline="\n")
+        write_parquet(self.table, files[1])
+        write_text(self._page(), files[2])
 
     def _page(self) -> str:
         from abm_bandits.studies.results.report import render
         from abm_bandits.viz.style import svg_uri
         from abm_bandits.viz.sweeps import MOST_PANELS
 
-        contest = self.winners["runner_up"].notna().any()
+        compared = self.winners["runner_up"].notna().any()
         sizes = [len(values) for values in self.manifest.vary.values()]
         return render(
             "sweep.html",
             manifest=self.manifest,
-            scenario=tomli_w.dumps(self.manifest.scenario),
+            scenario=tomli_w.dumps(published(self.manifest.scenario, self.folder)),
             cells=len(self.winners),
             verdict=self.verdict().split("\n"),
             rows=self._shown(PAGE_ROWS),
-            winners=contest and svg_uri(self.plot_winners()),
-            gap=svg_uri(self.plot_lines("gap" if contest else "reward")),
+            winners=compared and svg_uri(self.plot_winners()),
+            gap=svg_uri(self.plot_lines("gap" if compared else "reward")),
             regrets={name: svg_uri(self.plot_lines("regret", name)) for name in self._benchmarks()},
             unproven=self.table["proven"].eq(False).any(),
             most_panels=MOST_PANELS if math.prod(sizes[1:]) > MOST_PANELS else None,

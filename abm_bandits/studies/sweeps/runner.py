@@ -1,7 +1,8 @@
 """Running a study for each cell of a grid of settings."""
 
+import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,11 @@ import pandas as pd
 
 from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.core.errors import InputError
-from abm_bandits.studies.execution.runner import Means, completed
+from abm_bandits.studies.execution.runner import Means, Out, completed
 from abm_bandits.studies.results.results import Results, tabulate
+from abm_bandits.studies.results.tables import read_parquet
+from abm_bandits.studies.storage.loading import finished_manifest
 from abm_bandits.studies.storage.manifest import Manifest
-from abm_bandits.studies.storage.store import finished_manifest
 from abm_bandits.studies.sweeps.grid import Grid
 from abm_bandits.studies.sweeps.results import Sweep
 
@@ -23,7 +25,7 @@ def run_sweep(
     vary: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     *,
-    out: str | PathLike[str] | Callable[[Manifest], Path] | None = None,
+    out: Out = None,
     workers: int | None = None,
     progress: bool | None = None,
     scheduler: Any = None,
@@ -60,16 +62,14 @@ def run_sweep(
     cells = grid.cells(load, means.block_size)
     manifest = Manifest.of(base, cells, {key: list(axis) for key, axis in grid.axes.items()})
     _require_effect(grid, manifest)
-    folder = out(manifest) if callable(out) else out
-    with completed(cells, manifest, folder, means) as (store, shelves):
+    with completed(cells, manifest, out, means) as store:
         tables = [
-            _rows(grid.points[name], tabulate(cell, shelf.blocks()))
-            for (name, cell), shelf in zip(cells.items(), shelves, strict=True)
+            _rows(grid.points[name], tabulate(cell, store.blocks[name].in_order()))
+            for name, cell in cells.items()
         ]
-        sweep = Sweep(
-            pd.concat(tables, ignore_index=True), manifest, store.folder if folder else None
-        )
-        if folder:
+        sweep = Sweep(pd.concat(tables, ignore_index=True), manifest)
+        if out is not None:
+            sweep.folder = store.folder
             store.publish(sweep.write)
     return sweep
 
@@ -77,12 +77,8 @@ def run_sweep(
 def load_sweep(folder: str | PathLike[str]) -> Sweep:
     """The sweep stored in `folder`."""
     place = Path(folder).expanduser()
-    manifest, file = finished_manifest(place, "sweep"), place / "sweep.parquet"
-    try:
-        return Sweep(pd.read_parquet(file), manifest, place)
-    except (OSError, ValueError) as error:
-        cause = "damaged" if file.exists() else "missing"
-        raise InputError(f"{file} is {cause}; run the sweep again to restore it") from error
+    manifest = finished_manifest(place, "sweep")
+    return Sweep(read_parquet(place / "sweep.parquet"), manifest.located(place), place)
 
 
 def _rows(point: Mapping[str, Any], results: Results) -> pd.DataFrame:
@@ -96,6 +92,10 @@ def _rows(point: Mapping[str, Any], results: Results) -> pd.DataFrame:
 def _require_effect(grid: Grid, manifest: Manifest) -> None:
     """Refuse a key whose values all give the same studies, such as an absent learner's option."""
     for key, axis in grid.axes.items():
+        try:
+            json.dumps(list(axis.values()))
+        except TypeError:
+            continue  # Only running them would tell two classes or functions apart.
         studies = defaultdict(set)
         for name, point in grid.points.items():
             others = tuple(label for other, label in point.items() if other != key)

@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -15,7 +16,7 @@ from nbclient import NotebookClient
 from pandas.testing import assert_frame_equal
 
 from abm_bandits import BehaviorError, Buyer, InputError, Policy, load_scenario, run_study
-from abm_bandits.studies.execution import planning, pool
+from abm_bandits.studies.execution import local, planning
 from abm_bandits.studies.execution.planning import Job, Task
 from abm_bandits.studies.results.results import TABLES
 
@@ -24,17 +25,24 @@ SMALL = {"settings": {"network.size": 90}, "days": 12, "runs": 7, "learners": "t
 # A small study would be over before a worker had started. This makes the parent wait for one.
 PATIENT_PARENT = """
 import time
-from abm_bandits.studies.execution import planning
-from abm_bandits.studies.execution import pool
+from abm_bandits.studies.execution import local, planning
 
-def start_and_wait(scenarios, tasks, scratch, others, finish=pool._finish):
-    while others and not (scratch / "0.npz").exists():
-        assert others[0].poll() is None, "the worker failed"
+returned = []
+
+def wait_for_a_worker(share, following=local._Share.next):
+    while not returned and not share.failures and len(share.waiting) > 1 and share.sent:
         time.sleep(0.02)
-    start_and_wait.workers = len(others)
-    return finish(scenarios, tasks, scratch, others)
+        if not share.returned.empty():
+            returned.append(following(share))
+            return returned[0]
+    return following(share)
 
-planning.SPAWN_SECONDS, pool._finish = 1e-9, start_and_wait
+def note_sending(share, scenarios, send=local._Share.send):
+    share.sent = send(share, scenarios)
+    return share.sent
+
+planning.START_SECONDS = 1e-9
+local._Share.next, local._Share.send, local._Share.sent = wait_for_a_worker, note_sending, False
 """
 
 OWN_CLASSES = """
@@ -64,7 +72,7 @@ COMPARISON = """
 keys = dict(agent={Envious: 1, Moody: 1}, learners=["ts-cm", (Dice, "c1")], days=5, runs=4)
 keys["settings"] = {"network.size": 45, "world.regret": False}
 two = ab.run_study(workers=2, progress=None, **keys)
-assert start_and_wait.workers == 1
+assert returned[0][1]
 assert two.runs.equals(ab.run_study(workers=1, **keys).runs)
 """
 
@@ -74,21 +82,21 @@ def assert_same(first, second):
         assert_frame_equal(getattr(first, name), getattr(second, name), check_exact=True)
 
 
+def children():
+    """Every process below this one, but those in which Python tracks its semaphores."""
+    found = psutil.Process().children(recursive=True)
+    return {p for p in found if p.status() != "zombie" and "tracker" not in " ".join(p.cmdline())}
+
+
 @pytest.fixture
 def workers(monkeypatch):
-    """The workers that were started. The first task is always one's."""
-    started, finish = [], pool._finish
-
-    def start_and_wait(scenarios, tasks, scratch, others):
-        while others and not (scratch / "0.claim").exists():
-            assert others[0].poll() is None
-            time.sleep(0.02)
-        started.extend(others)
-        return finish(scenarios, tasks, scratch, others)
-
-    monkeypatch.setattr(planning, "SPAWN_SECONDS", 1e-9)
-    monkeypatch.setattr(pool, "_finish", start_and_wait)
-    return started
+    """The first task, which is always a worker's, and whether the worker finished it."""
+    for owner, name in (planning, "START_SECONDS"), (local._Share, "next"), (local._Share, "send"):
+        monkeypatch.setattr(owner, name, getattr(owner, name))
+    before, names = children(), {}
+    exec(PATIENT_PARENT, names)
+    yield names["returned"]
+    assert children() <= before
 
 
 @pytest.mark.parametrize(
@@ -119,10 +127,10 @@ def test_workers_change_nothing_and_need_no_file(tmp_path, workers, monkeypatch)
         tmp_path / "own.toml", **SMALL | {"learners": "ts-cm,runner_buyers:Dice-c1"}
     )
     (tmp_path / "runner_buyers.py").unlink()
-    alone, here, run_block = run_study(scenario, workers=1), [], pool.run_block
-    monkeypatch.setattr(pool, "run_block", lambda s, runs: here.extend(runs) or run_block(s, runs))
+    alone, here, run_block = run_study(scenario, workers=1), [], local.run_block
+    monkeypatch.setattr(local, "run_block", lambda s, runs: here.extend(runs) or run_block(s, runs))
     assert_same(alone, run_study(scenario, workers=2, block_size=2))
-    assert len(workers) == 1 and workers[0].poll() is not None
+    assert workers[0][1]
     assert 0 not in here
 
 
@@ -150,7 +158,7 @@ def test_an_error_in_a_workers_block_names_the_line_run_and_day(workers, tmp_pat
     message = str(caught.value)
     assert "day 9; " in message and "(run " in message and "test_runner.py, line" in message
     assert "assert offer.day < 9" in message
-    assert workers[0].poll() is not None
+    assert workers == [(Task(0, range(2)), False)]
 
 
 def test_a_killed_workers_block_is_run_again(workers):
@@ -158,14 +166,47 @@ def test_a_killed_workers_block_is_run_again(workers):
 
     class Fatal(Buyer, vectorized=True):
         def utility(self, offer):
-            if os.getpid() != parent:
+            if os.getpid() != parent and offer.day > 5:
                 os._exit(9)
             return super().utility(offer)
 
     with pytest.warns(UserWarning, match="a worker stopped"):
         survived = run_study(agent=Fatal, workers=2, block_size=2, **SMALL)
     assert_same(run_study(workers=1, **SMALL), survived)
-    assert workers[0].returncode == 9
+    assert workers == [(Task(0, range(2)), False)]
+
+
+def test_a_worker_that_plays_another_world_gets_no_runs(workers, monkeypatch):
+    monkeypatch.setattr(Buyer, "utility", lambda self, offer: offer.price * 0 - 1e3)
+    with pytest.warns(UserWarning, match="other numbers"):
+        results = run_study(workers=2, block_size=2, **SMALL)
+    assert not workers and not results.runs["reward"].any()
+
+
+ENDLESS = ["run", "hawker", "--set", "network.size=90", "--learners", "ts-cm", "--workers", "2"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="signals a group of processes")
+@pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
+def test_a_stopped_command_leaves_no_process_and_a_folder_that_resumes(tmp_path, stop):
+    script = f"{PATIENT_PARENT}\nfrom abm_bandits.cli import main\nmain()"
+    arguments = [*ENDLESS, "--days", "20", "--runs", "200000", "--out", tmp_path]
+    command = psutil.Popen(
+        [sys.executable, "-c", script, *arguments], stderr=subprocess.PIPE, start_new_session=True
+    )
+    try:
+        while not (stored := list(tmp_path.glob("blocks/*.npz"))):
+            assert command.poll() is None
+            time.sleep(0.02)
+        family = command.children(recursive=True)
+    finally:
+        os.killpg(command.pid, signal.SIGINT) if stop == "ctrl-c" else command.kill()
+    errors = command.communicate(timeout=120)[1]  # It ends once every process has closed the pipe.
+    assert family and (stop == "kill" or (command.returncode, errors.strip()) == (130, b""))
+    runs = max(int(file.stem.split("-")[1]) for file in stored) + 3
+    keys = SMALL | {"learners": "ts-cm", "days": 20, "runs": runs, "workers": 1}
+    assert_same(run_study(out=tmp_path, **keys), run_study(**keys))
+    assert stored[0].exists()
 
 
 def test_what_cannot_be_sent_runs_here(workers):
@@ -228,14 +269,15 @@ def test_the_optima_are_found_before_workers_start():
 
 
 def test_workers_are_as_many_as_have_work_and_memory(monkeypatch):
-    def count(runs, most, memory=1e9, fork=False):
+    def count(runs, most, memory=1e9, started=False):
         job = Job(load_scenario(**SMALL), 30, 0.1, 0.01, memory)
-        return planning.count_workers([job], [Task(0, range(runs))], most, fork)
+        return planning.count_workers([job], [Task(0, range(runs))], most, started)
 
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=16e9))
     assert (count(10, None), count(10, 8), count(10_000, 8), count(10_000, 1)) == (1, 1, 8, 1)
     assert count(10_000, 8, memory=4e9) == 3
-    assert (count(50, 8), count(50, 8, fork=True)) == (1, 3)
+    assert (count(50, 8), count(50, 8, started=True)) == (1, 1)
+    assert (count(100, 8), count(100, 8, started=True)) == (1, 2)
 
 
 @pytest.mark.parametrize("count", [1, 2, 7])
@@ -250,7 +292,7 @@ def test_tasks_cover_the_missing_runs_once(count):
 
 def test_blocks_are_not_kept_in_memory(monkeypatch):
     keys = {"days": 200, "learners": "ts-g1", "block_size": 100, "workers": 1}
-    held, run_block = [], pool.run_block
+    held, run_block = [], local.run_block
 
     def measured(scenario, runs):
         gc.collect()
@@ -258,7 +300,7 @@ def test_blocks_are_not_kept_in_memory(monkeypatch):
         return run_block(scenario, runs)
 
     run_study("bernoulli", runs=2, **keys)
-    monkeypatch.setattr(pool, "run_block", measured)
+    monkeypatch.setattr(local, "run_block", measured)
     tracemalloc.start()
     try:
         run_study("bernoulli", runs=1000, **keys)

@@ -6,9 +6,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from abm_bandits import BehaviorError, Buyer, InputError, load_scenario, run_study, run_sweep
-from abm_bandits.studies.execution import dask as cluster
+from abm_bandits.studies.execution import dask
 from abm_bandits.studies.results.results import TABLES
-from abm_bandits.studies.storage import block_files as shelf
+from abm_bandits.studies.storage import block_files
 
 distributed = pytest.importorskip("distributed")
 
@@ -92,7 +92,7 @@ def test_a_worker_of_another_version_is_refused(client, monkeypatch):
 
 
 def test_killing_a_worker_midway_changes_nothing(client, monkeypatch):
-    keys, add = SMALL | {"runs": 40}, shelf.Shelf.add
+    keys, add = SMALL | {"runs": 40}, block_files.Blocks.add
     alone = run_study(workers=1, **keys)
 
     def add_and_kill(self, runs, file):
@@ -100,13 +100,13 @@ def test_killing_a_worker_midway_changes_nothing(client, monkeypatch):
         if len(self.held) == 5:
             client.processes[0].kill()
 
-    monkeypatch.setattr(shelf.Shelf, "add", add_and_kill)
+    monkeypatch.setattr(block_files.Blocks, "add", add_and_kill)
     assert_same(alone, run_study(scheduler=client, block_size=1, **keys))
     assert client.processes[0].poll() is not None
 
 
 def test_an_unreachable_scheduler_gets_one_line(tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(dask, "CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
