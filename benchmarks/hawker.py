@@ -15,6 +15,8 @@ CITY = (WORLD.network, WORLD.population.columns, Arrivals(WORLD.network, WORLD.a
 PER_RUN = DAYS * WORLD.arrivals
 BASELINE_RUNS = 4
 TURNS = 5
+LONG_RUNS = 4000
+"""About a minute on one core."""
 
 
 def mesa_runs() -> None:
@@ -28,21 +30,23 @@ def numpy_runs() -> None:
         plain_numpy(*CITY, DAYS, seed, benchmarks)
 
 
-def speed_up(what: str, turns: list[tuple[float, float]]) -> Row:
+def speed_up(what: str, turns: list[tuple[float, float]], target: float | None = None) -> Row:
     """Each turn has the seconds on one worker, then on two."""
     one, two = (median(own) for own in zip(*turns, strict=True))
     measured = f"{two:.1f} s against {one:.1f}"
-    return Row(f"{what} on two workers, against one", measured, one / two, "x", 1.7)
+    return Row(f"{what} on two workers, against one", measured, one / two, "x", target)
 
 
-def worker_row() -> Row:
-    def seconds(workers: int) -> float:
+def worker_rows() -> Iterator[Row]:
+    def seconds(runs: int, workers: int) -> float:
         start = time.perf_counter()
-        run_study(SCENARIO, workers=workers, progress=False)
+        run_study(SCENARIO, runs=runs, workers=workers, progress=False)
         return time.perf_counter() - start
 
-    run_study(SCENARIO, runs=2, progress=False)
-    return speed_up("`run_study`", [(seconds(1), seconds(2)) for _ in range(TURNS)])
+    seconds(2, 1)
+    for runs, turns, target in ((200, TURNS, 1), (LONG_RUNS, 3, 1.7)):
+        times = [(seconds(runs, 1), seconds(runs, 2)) for _ in range(turns)]
+        yield speed_up(f"`run_study` of {runs:,} runs", times, target)
 
 
 def command_rows() -> Iterator[Row]:
@@ -77,7 +81,7 @@ def rows() -> Iterator[Row]:
             f"Hawker study by `run_study`, against plain {name}", measured, cost / ours, "x", target
         )
 
-    yield worker_row()
+    yield from worker_rows()
     yield from command_rows()
 
     ours_model, plain_model = SCENARIO.model("ts-cm"), PlainMarket(*CITY, rng=0)

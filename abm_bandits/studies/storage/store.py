@@ -142,10 +142,10 @@ def default_folders(wanted: Manifest, root: Path = Path("results")) -> list[Path
     """The numbered folders that hold runs with these settings, and then the first free one."""
     stem = wanted.name + ("-sweep" if wanted.kind == "sweep" else "")
     taken = sum(path.name.startswith(stem) for path in root.glob("*"))
-    places = list(itertools.islice(_numbered(root / stem), taken + 1))
-    fitting = [place for place in places if not _obstacle(place, wanted)]
-    begun = [place for place in fitting if _holds_runs(place) or _loss(place)]
-    return [*begun, next(place for place in fitting if place not in begun)]
+    places = itertools.islice(_numbered(root / stem), taken + 1)
+    begun = [p for p in places if not _obstacle(p, wanted) and (_holds_runs(p) or _loss(p))]
+    free = (p for p in _numbered(root / stem) if p not in begun and not _obstacle(p, wanted))
+    return [*begun, next(free)]
 
 
 def _numbered(path: Path) -> Iterator[Path]:
