@@ -156,6 +156,8 @@ class Scenario:
         located = dict(network)
         for key in FILE_KEYS:
             if isinstance(located.get(key), str | PathLike):
+                if str(located[key]).endswith(" from Python>"):
+                    raise InputError(f"network.{key} was {located[key]}; pass it again, or a file")
                 places = [(self.folder or Path()) / located[key], Path(located[key])]
                 located[key] = str(next(filter(Path.exists, places), places[0]).resolve())
         return located

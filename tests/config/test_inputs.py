@@ -6,7 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from abm_bandits import Buyer, Column, Trait, describe, load_results, load_scenario, run_study
+from abm_bandits import (
+    Buyer,
+    Column,
+    Trait,
+    describe,
+    load_results,
+    load_scenario,
+    run_study,
+    run_sweep,
+)
 from abm_bandits.cli import main
 from abm_bandits.config.inputs import published, shared_inputs
 
@@ -92,12 +101,20 @@ def test_a_study_reports_its_inputs(policing, tmp_path):
     run_study(policing, out="out", workers=1)
     assert {FROM_COLUMN, DROPPED} <= set(load_results("out").about.notes)
     assert f"<li>{DROPPED}</li>" in Path("out/report.html").read_text(encoding="utf-8")
-    for name in ("about.json", "report.html"):
+    for name in ("about.json", "report.html", "scenario.toml"):
         text = Path("out", name).read_text(encoding="utf-8")
         assert "baseline = 0" not in text and tmp_path.name not in text
 
     about = json.loads(Path("out/about.json").read_text(encoding="utf-8"))
     assert about["notes"] == policing.notes()
+    assert load_scenario("out/scenario.toml").declared() == policing.declared()
+
+
+def test_a_sweep_reports_its_inputs(policing, tmp_path):
+    run_sweep(policing, {"world.correlation": [0, 0.5]}, out="out", workers=1)
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert f"<li>{DROPPED}</li>" in page
+    assert "baseline = 0" not in page and tmp_path.name not in page
 
 
 def test_a_sweep_keeps_every_note_and_only_what_all_cells_share(policing):

@@ -1,8 +1,19 @@
+import tomllib
+
 import mesa
 import networkx as nx
 import pytest
 
-from abm_bandits import Buyer, InputError, Policy, Seller, describe, run_study, run_sweep
+from abm_bandits import (
+    Buyer,
+    InputError,
+    Policy,
+    Seller,
+    describe,
+    load_scenario,
+    run_study,
+    run_sweep,
+)
 
 
 class MyModel(mesa.Model):
@@ -29,6 +40,14 @@ class MyModel(mesa.Model):
 def test_what_is_not_a_scenario_is_refused_by_name(call, given, cause):
     with pytest.raises(InputError, match=cause):
         call(given)
+
+
+def test_a_written_scenario_asks_for_the_graph_that_it_could_not_hold():
+    graph = nx.path_graph(3)
+    table = tomllib.loads(load_scenario("hawker", network=graph).to_toml())
+    with pytest.raises(InputError, match="source was <Graph from Python>; pass it again"):
+        load_scenario(table)
+    assert load_scenario(table, network=graph).world().network.units == 3
 
 
 def test_settings_must_be_a_mapping():
