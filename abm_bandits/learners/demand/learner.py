@@ -174,9 +174,8 @@ def _hope(
     level, slope, aa, ab, bb = moments(belief)
     width = exploration * DRAW_WIDTH
     drawn = max(slope + width * math.sqrt(bb) * rng.standard_normal(), 0.0)
-    level += ab / bb * (drawn - slope) + width * rng.standard_normal() / math.sqrt(
-        belief.level_precision
-    )
+    luck = width * rng.standard_normal() / math.sqrt(belief.level_precision)
+    level += ab / bb * (drawn - slope) + luck
     curve = Curve(level, drawn, aa, ab, bb)
     for k in range(len(x)):
         mean, variance, trust = log_odds_at(cells[k], x[k], quirk, curve)

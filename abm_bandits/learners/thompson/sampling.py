@@ -68,16 +68,11 @@ class SamplingPolicy(BlockPolicy):
 
     def decide_one(self, cluster: int) -> int:
         """`choose` for one unit of one run, without the cost of a batch."""
-        memory = cluster % self.per_run
-        return _sample_one(
-            self.family,
-            self.tally,
-            self.summary,
-            self.atoms,
-            self.worth,
-            memory,
-            self.streams.typed,
-        )
+        family, memory, generators = self.family, cluster % self.per_run, self.streams.typed
+        if family < DIRICHLET:
+            return _sample_parametric(family, self.tally, self.worth, memory, generators)
+        arrays = self.tally, self.summary, self.atoms, self.worth
+        return _sample_one(family, *arrays, memory, generators)
 
     def learn_one(self, cluster: int, arm: int, outcome: float) -> None:
         """`update` for one unit of one run, whose outcome is 0 or 1."""
@@ -207,6 +202,15 @@ def _count_one(tally: Records, memory: int, arm: int, outcome: float) -> None:
 
 
 @compiled
+def _sample_parametric(
+    family: int, tally: Records, worth: Floats, memory: int, generators: Any
+) -> int:
+    """Handing Numba an array costs more than the draw, so the empty ones are made here."""
+    summary, atoms = np.empty((0, 0), SUMMARY), np.empty((0, 0, 0), ATOM)
+    return _sample_one(family, tally, summary, atoms, worth, memory, generators)
+
+
+@compiled
 def _sample_one(
     family: int,
     tally: Records,
@@ -216,7 +220,6 @@ def _sample_one(
     memory: int,
     generators: Any,
 ) -> int:
-    """It takes the arrays singly, since Numba is slow to take in a named tuple."""
     beliefs, everyone = Summaries(tally, summary, atoms), np.ones(len(worth), np.bool_)
     return best_draw(family, beliefs, memory, worth, everyone, generators[0], np.int64(0), -np.inf)
 
