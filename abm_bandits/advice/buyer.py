@@ -7,9 +7,12 @@ from abm_bandits.agents.exposure import Exposure
 from abm_bandits.agents.traits import Trait
 
 SLOTS = 64
+_Lifted: Any = type(
+    "_Lifted", (Buyer,), {f"lift_{arm + 1}": Trait(0.0) for arm in range(SLOTS)}, vectorized=True
+)
 
 
-class FittedBuyer(Buyer, vectorized=True):
+class FittedBuyer(_Lifted, vectorized=True, steady=True, differences_only=True):
     """The trait `lift_K` adds to the log-odds of buying at the world's Kth price.
 
     Two numbers fix a `Buyer`'s demand curve, so it cannot pass through three measured prices.
@@ -20,8 +23,3 @@ class FittedBuyer(Buyer, vectorized=True):
         for arm in range(min(len(offer.prices), SLOTS)):
             utility = utility + getattr(self, f"lift_{arm + 1}") * (offer.arm == arm)
         return utility
-
-
-for _name in (f"lift_{arm + 1}" for arm in range(SLOTS)):
-    setattr(FittedBuyer, _name, Trait(0.0))
-    getattr(FittedBuyer, _name).__set_name__(FittedBuyer, _name)

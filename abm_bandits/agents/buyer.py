@@ -10,7 +10,7 @@ from abm_bandits.agents.traits import Trait
 from abm_bandits.agents.unit import Unit
 
 
-class Buyer(Unit, vectorized=True):
+class Buyer(Unit, vectorized=True, steady=True, differences_only=True):
     """Buys less at a higher price, and resents any gap from the prices its neighbours are offered.
 
     The three values of a trait go to the commercial, residential and office thirds of the clusters.

@@ -1,36 +1,61 @@
-"""The Mesa agents that wrap a learner."""
+"""The agents that give out the arms: what they do in each phase of the day."""
 
-from collections.abc import Mapping
-from numbers import Real
+from __future__ import annotations
+
 from typing import Any
 
 import mesa
-import numpy as np
 
-from abm_bandits.agents.runtime.schema import check_names
-from abm_bandits.core.arrays import ARM, Array, Ints
-from abm_bandits.core.errors import BehaviorError, InputError, unknown
-from abm_bandits.learners.by_hand.bandit import Bandit
-from abm_bandits.learners.custom import Day
+from abm_bandits.agents.controller_day import ControllerDay
+from abm_bandits.agents.declaring import Declaring
+from abm_bandits.agents.traits import Trait
+from abm_bandits.core.errors import BehaviorError, InputError
 
-DAILY_HOOKS = ("__init__", "decide", "learn", "end_of_day")
+DAILY_HOOKS = ("decide", "serve", "reward", "learn", "end_of_day")
 _OF_UNITS = {"arm", "outcome", "present", "price", "bought", "id", "position", "cell"}
 
 
-class Controller(mesa.Agent):
-    """Gives each unit present an arm, and learns from the outcomes. It is ordinary Python.
+class Controller(Declaring, mesa.Agent):
+    """Gives each unit present an arm, settles what comes of it, and learns.
+
+    Declare a subclass with `vectorized=True` and each hook is called once a day, with `self`
+    standing for the controllers of a whole block of learners and runs.
 
     It is among `model.agents`, so it answers None for the units' traits and fields: then `select`,
     `groupby` and agent reporters need not single it out.
     """
 
-    learner: Bandit
-
     def __init__(self, model: Any) -> None:
         if hasattr(model, "controller"):
             raise InputError(f"the model has its {type(model.controller).__name__} already")
         super().__init__(model)
-        configure(self, model.world.controller_options)
+        model.appoint(self)
+
+    def decide(self, day: ControllerDay) -> Any:
+        """Hook: an arm for each unit present, or one for all. By default the learner's choice."""
+        return day.learners_choice()
+
+    def serve(self, day: ControllerDay, arms: Any, wanted: Any) -> Any:
+        """Hook: each unit's outcome, given the one that it would have with no limit."""
+        return wanted
+
+    def reward(self, day: ControllerDay, arms: Any, outcomes: Any) -> Any:
+        """Hook: the day's reward. By default, the sum of the units' rewards."""
+        return day.units_reward(arms, outcomes)
+
+    def learn(self, day: ControllerDay, arms: Any, outcomes: Any) -> None:
+        """Hook: by default, pass the day's arms and outcomes to the learner."""
+        day.teach_learner(arms, outcomes)
+
+    def end_of_day(self, day: ControllerDay) -> None:
+        """Hook: anything else, such as restocking. `day.reward` is known by now."""
+
+    @property
+    def learner(self) -> Any:
+        """Its `Bandit`. A crowd has none."""
+        if "model" not in vars(self):
+            raise BehaviorError("a crowd has no learner; use super().decide() and super().learn()")
+        return self.model.learner
 
     def __getattr__(self, name: str) -> Any:
         model = vars(self).get("model")
@@ -39,26 +64,28 @@ class Controller(mesa.Agent):
         return object.__getattribute__(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        cls, model = type(self), vars(self).get("model")
+        inherited = getattr(cls, name, None)
         if name == "learner" or (name in (*DAILY_HOOKS, "margin", "cost") and callable(value)):
             raise BehaviorError(
                 f"{name} cannot be replaced on one agent; give the model another learner, or "
                 "override hooks in a subclass"
             )
+        if model is not None:
+            model.require_not_asking(f"{cls.__name__}.{name}")
+        if isinstance(inherited, Trait):
+            if self._store is None:
+                raise BehaviorError(f"call super().__init__(model) before setting {name}")
+            return inherited.write(self, value)
+        if model is None and self._store is not None:
+            raise BehaviorError(
+                f"{cls.__name__} is vectorized, so {name!r} cannot be set on it; declare it as a "
+                "Trait"
+            )
         object.__setattr__(self, name, value)
 
-    def decide(self, day: Day) -> Any:
-        """Hook: an arm for each unit present, or one for all. By default the learner's choice."""
-        return self.learner.engine.choose(day.batch).astype(np.int64)
 
-    def learn(self, day: Day, arms: Ints, outcomes: Array) -> None:
-        """Hook: by default, pass the day's arms and outcomes to the learner."""
-        self.learner.engine.update(day.batch, np.asarray(arms, ARM), np.asarray(outcomes))
-
-    def end_of_day(self, day: Day) -> None:
-        """Hook: anything else, such as changing agents. Overriding it turns regret off."""
-
-
-class Seller(Controller):
+class Seller(Controller, vectorized=True):
     """The hawker."""
 
     def margin(self, price: float) -> float:
@@ -66,36 +93,9 @@ class Seller(Controller):
         return price
 
 
-class Police(Controller):
+class Police(Controller, vectorized=True):
     """The central police."""
 
     def cost(self, strategy: int) -> float:
         """Hook: what a day of this strategy in one unit takes off the reward. It is asked once."""
         return 0.0
-
-
-def configure(controller: Controller, options: Mapping[str, Any]) -> None:
-    """Set the values that a scenario gives for a controller's class attributes."""
-    cls = type(controller)
-    known = [n for n in dir(cls) if n not in dir(Controller) and not callable(getattr(cls, n))]
-    for name, value in options.items():
-        if name not in known:
-            raise unknown(f"option of {cls.__name__}", name, known)
-        if isinstance(getattr(cls, name), Real) and not isinstance(value, Real):
-            raise InputError(f"the option {name} of {cls.__name__} must be a number, not {value!r}")
-        setattr(controller, name, value)
-
-
-def stand_in(cls: Any, options: Mapping[str, Any]) -> Any:
-    """A controller with no model, enough to ask for its margins or costs."""
-    check_names(cls, Seller if issubclass(cls, Seller) else Police)
-    controller = object.__new__(cls)
-    configure(controller, options)
-    return controller
-
-
-def arm_values(controller: Any, prices: Any, arms: int) -> list[float]:
-    """A seller's margin at each price, or the police's cost of each strategy."""
-    if isinstance(controller, Seller):
-        return [controller.margin(price) for price in prices.tolist()]
-    return [controller.cost(arm) for arm in range(arms)]

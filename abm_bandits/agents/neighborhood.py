@@ -7,7 +7,7 @@ from abm_bandits.agents.traits import Trait
 from abm_bandits.agents.unit import Unit
 
 
-class Neighborhood(Unit, vectorized=True):
+class Neighborhood(Unit, vectorized=True, steady=True):
     """Responds to its own strategy, and to what spills over from its neighbours' strategies."""
 
     response = "expected_outcome"

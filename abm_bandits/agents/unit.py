@@ -4,36 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from mesa.discrete_space import CellAgent
 
+from abm_bandits.agents.declaring import Declaring, declares
+from abm_bandits.agents.exposure import Exposure
+from abm_bandits.agents.mesa_internals import SET_BY_MESA
+from abm_bandits.agents.read_only import FixedList
 from abm_bandits.agents.traits import Fact, Trait
 from abm_bandits.core.errors import BehaviorError
 
-if TYPE_CHECKING:
-    from abm_bandits.agents.exposure import Exposure
-
-_SET_BY_MESA = {"model", "unique_id", "pos", "cell", "_mesa_cell"}
-_REMOVED = "_removed"  # Mesa 3.5 sets it when a model is closed.
+_AS_SHIPPED: dict[type, dict[str, Any]] = {}
+"""The members of each of this package's own classes, whose declarations are trusted."""
 
 
-class _OnlySingle:
-    """Stands behind an attribute that Mesa gives each agent, so that only a crowd reaches it."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, agent: Any, owner: type | None = None) -> Any:
-        if agent is None:
-            return self
-        if agent._store is None:
-            raise AttributeError(f"{self.name} is set by super().__init__(model)")
-        raise BehaviorError(f"a crowd has no {self.name}; use traits and the hook's argument")
+def require_as_shipped(cls: type) -> None:
+    for base in cls.__mro__:
+        if base in _AS_SHIPPED and (now := vars(base)) != (then := _AS_SHIPPED[base]):
+            for name in sorted(now.keys() | then.keys()):
+                if name[0] != "_" and now.get(name) is not then.get(name):
+                    raise BehaviorError(
+                        f"{base.__name__}.{name} was changed on the built-in class; write a "
+                        "subclass, or set the agents' traits"
+                    )
+            _AS_SHIPPED[base] = dict(now)
 
 
-class Unit(CellAgent):
+class Unit(Declaring, CellAgent):
     """An agent that is given an arm and responds.
 
     Declare a subclass with `vectorized=True` and each hook is called once a day, with `self`
@@ -50,25 +49,16 @@ class Unit(CellAgent):
     degree = Fact(lambda network, rng: network.degree, dtype=np.int64)
     """How many neighbours it has, present or not."""
 
-    model: Any = _OnlySingle()
-    unique_id: Any = _OnlySingle()
-    pos: Any = _OnlySingle()
-    _store: Any = None
-    _index: Any
-    _keeps_traits = False
-    """Whether it may keep a copy of a trait. A crowd's writes would pass such a copy by."""
-
-    def __init_subclass__(cls, vectorized: bool = False, **keywords: Any) -> None:
+    def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        if vectorized:
-            # Not True: cloudpickle leaves out an attribute that is the same object as a parent's.
-            cls._vectorized = object()  # type: ignore[attr-defined]
+        if cls.__module__.startswith("abm_bandits."):
+            _AS_SHIPPED[cls] = dict(vars(cls))
 
     def __init__(self, model: Any) -> None:
         index, cell = model.enrol(self)
         super().__init__(model)
         self.cell = cell
-        plain = "_vectorized" not in vars(type(self))
+        plain = not declares(type(self), "vectorized")
         self.__dict__.update(_index=index, _store=model.store, _keeps_traits=plain)
 
     def remember(self, exposure: Exposure, outcome: Any) -> None:
@@ -87,7 +77,7 @@ class Unit(CellAgent):
     def __setattr__(self, name: str, value: Any) -> None:
         store = self._store
         if store is None:
-            if name not in _SET_BY_MESA and isinstance(getattr(type(self), name, None), Trait):
+            if isinstance(getattr(type(self), name, None), Trait):
                 raise BehaviorError(f"call super().__init__(model) before setting {name}")
         elif name in store.cells:
             trait = getattr(type(self), name, None)
@@ -99,7 +89,9 @@ class Unit(CellAgent):
         else:
             if store.frozen:
                 store.require_writable(name)
-            if name not in self.__dict__:
+            if name in ("cell", "pos"):
+                self.model.require_same_cluster(self, name, value)
+            elif name not in self.__dict__:
                 self._check_new_attribute(name)
             if not store.busy:
                 store.edits += 1  # Its answers may change, and with them the benchmarks.
@@ -108,23 +100,22 @@ class Unit(CellAgent):
     def _check_new_attribute(self, name: str) -> None:
         cls = type(self)
         inherited = getattr(cls, name, None)
+        if isinstance(inherited, property) and inherited.fset is None:
+            raise BehaviorError(
+                f"the {name} of a {cls.__name__} cannot be set: the network fixes its place and "
+                "links, the controller's decide() its arm, and serve() its outcome"
+            )
         if isinstance(inherited, FunctionType):
             raise BehaviorError(f"{name!r} cannot be set on one agent; override it in a subclass")
-        if vars(cls).get("_vectorized") and not hasattr(inherited, "__set__") and name != _REMOVED:
+        if (
+            declares(cls, "vectorized")
+            and not hasattr(inherited, "__set__")
+            and name not in SET_BY_MESA
+        ):
             raise BehaviorError(
                 f"{cls.__name__} is vectorized, so {name!r} cannot be set on an agent; "
                 "declare it as a Trait"
             )
-
-    @property
-    def random(self) -> Any:
-        """The model's `random.Random`. A crowd has none."""
-        return self._alone("random").model.random
-
-    @property
-    def rng(self) -> Any:
-        """The model's NumPy generator. A crowd has none."""
-        return self._alone("rng").model.rng
 
     @property
     def id(self) -> Any:
@@ -143,7 +134,7 @@ class Unit(CellAgent):
         """The agents that affect it, present or not."""
         network = self.model.network
         linked = network.neighbor[network.start[self._index] : network.start[self._index + 1]]
-        return [self.model.units[index] for index in linked.tolist()]
+        return FixedList([self.model.units[index] for index in linked.tolist()])
 
     @property
     def present(self) -> bool:
@@ -167,11 +158,3 @@ class Unit(CellAgent):
                 "through neighbor_mean or neighbor_sum), and keep what you need later in a Trait"
             )
         return self.model.latest_of(self._index, what)
-
-    def _alone(self, what: str) -> Self:
-        if "model" not in vars(self) or (self._store.busy and vars(type(self)).get("_vectorized")):
-            raise BehaviorError(
-                f"self.{what} would give a whole crowd one number; declare a draw on the class "
-                "instead, as in shock = Noise('normal')"
-            )
-        return self

@@ -103,7 +103,7 @@ module.exports = {
         const zero = mark(this.aim, view.days.map(() => 0));
         drawLines(canvas("regret"), view.days, [zero, ...regrets], axes.regret, `total ${reward} missed`);
       }
-      drawShares(canvas("shares"), scene, totals, view.sides.map((s) => s.label), scene.benchmarks[this.aim]);
+      drawShares(canvas("shares"), scene, totals, view.sides.map((s) => s.label), view.best[this.aim]);
     },
 
     armName(arm) {

@@ -88,7 +88,7 @@ function drawShares(canvas, scene, totals, labels, benchmark) {
     write(g, "100%", left - 4, top + 0.3 * em, "right");
     write(g, "0%", left - 4, base - 0.4 * em, "right");
     if (!benchmark) return;
-    stack(benchmark.shares, right + 0.8 * em, right + 2 * em);
+    stack(benchmark, right + 0.8 * em, right + 2 * em);
     write(g, "best", right + 1.4 * em, top - 0.55 * em);
   });
 }

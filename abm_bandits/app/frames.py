@@ -13,7 +13,6 @@ from abm_bandits.app.inspection import inspect
 from abm_bandits.app.race import VISITOR, Race
 from abm_bandits.core.arrays import Array
 from abm_bandits.core.errors import BehaviorError
-from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.learners.base import Beliefs
 from abm_bandits.learners.duels.subsampling import SubsampleDuels
 from abm_bandits.learners.wrappers import unwrapped
@@ -45,7 +44,7 @@ def scene(race: Race) -> Message:
         "arms": world.arm_names,
         "numbered": world.kind != "hawker",
         "binary": lane.binary,
-        "everyone": world.arrivals == network.units and world.arrival_process is Arrivals,
+        "everyone": world.everyone_comes,
         "single": network.units == 1,
         "linked": bool(network.links),
         "clusters": [str(name) for name in network.cluster_names.tolist()],
@@ -56,18 +55,10 @@ def scene(race: Race) -> Message:
             "clash": CLASH,
         },
         "benchmarks": [
-            {
-                "key": name,
-                "name": benchmark_name(name, world) + " (not proven)" * (not optimum.proven),
-                "shares": (
-                    np.bincount(optimum.arms, minlength=world.arms) / network.units
-                ).tolist(),
-            }
-            for name, optimum in ((name, lane.model.optima[name]) for name in world.benchmarks)
+            {"key": name, "name": benchmark_name(name, world) + " (not proven)" * (not proven)}
+            for name, proven in lane.model.simulation.benchmarks.proven.items()
         ],
-        "truth": "true on day 0"
-        if world.population.overriding("remember", "end_of_day")
-        else "true",
+        "truth": "true" if world.steady and world.stratified else "true today",
         "aim": _aim(race),
         "noRegret": world.no_regret_reason,
         "choices": race.choices(),
@@ -96,6 +87,7 @@ def frame(race: Race) -> Message:
         "selected": race.selected,
         "shown": list(_shown(race)),
         "sides": sides,
+        "best": race.lanes[0].best_shares(),
     }
     return view, [array.tobytes() for array in buffers]
 
@@ -155,8 +147,8 @@ def _mind(race: Race, lane: Lane, beliefs: Beliefs | None) -> dict[str, Any]:
         learner.scope == "cm" if beliefs is None else len(beliefs.mean) > 1
     )
     rows = list(_shown(race)) if several else [0]
-    overall = np.average(race.truth, axis=0, weights=network.cluster_sizes)[None]
-    columns = {"truth": (race.truth if several else overall)[rows]}
+    truth = lane.truth()
+    columns = {"truth": (truth.by_cluster if several else truth.means[None])[rows]}
     if beliefs is not None:
         columns |= {name: getattr(beliefs, name)[rows] for name in ("mean", "low", "high")}
     mind = {name: _nullable(values) for name, values in columns.items()}

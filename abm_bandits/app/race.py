@@ -11,11 +11,9 @@ import numpy as np
 import pandas as pd
 
 from abm_bandits.app import fields
-from abm_bandits.core.arrays import Floats, Ints
+from abm_bandits.core.arrays import Ints
 from abm_bandits.core.errors import InputError
-from abm_bandits.core.usercode import blame, blamed
-from abm_bandits.engine.regret.appraisal import Appraiser
-from abm_bandits.engine.regret.search import uniform_rewards
+from abm_bandits.core.usercode import blame
 from abm_bandits.learners.fixed import Fixed
 from abm_bandits.learners.names import learner_names
 from abm_bandits.learners.registry import LearnerSpec
@@ -149,10 +147,10 @@ class Race:
                 f"not {world.network.units:,} and {world.arms}"
             )
         lanes = [Lane(model) for model in lineup.models(specs, world)]
-        truth = _true_values(lanes[0])
+        lanes[0].truth()  # A class that fails at once must not replace a working race.
         hands = [self.hand(side) for side in range(len(self.lanes))]
         same_arms = self.lanes and self.lanes[0].world.arm_names == world.arm_names
-        self.lineup, self.specs, self.lanes, self.truth = lineup, list(specs), lanes, truth
+        self.lineup, self.specs, self.lanes = lineup, list(specs), lanes
         for side, old in enumerate(hands if same_arms else []):
             new = self.hand(side)
             if old is not None and new is not None and old.shape == new.shape:
@@ -167,13 +165,3 @@ class Race:
                 yield
             except InputError as error:
                 self.message = f"Not applied: {error}"
-
-
-def _true_values(lane: Lane) -> Floats:
-    """Clusters by arms: the mean reward of a unit, with everyone present and on that arm."""
-    model, network = lane.model, lane.world.network
-    appraise = Appraiser(lane.world, model.simulation.agents, model.seed, model.run)
-    with blamed(lambda: "before day 1"):
-        rewards = [uniform_rewards(appraise, network, arm) for arm in range(lane.world.arms)]
-    sums = [np.bincount(network.cluster, own, network.clusters) for own in rewards]
-    return np.column_stack(sums) / np.maximum(network.cluster_sizes, 1)[:, None]

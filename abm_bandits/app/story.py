@@ -91,11 +91,13 @@ def lesson(race: Race, side: int, beliefs: Beliefs | None) -> str:
     if not np.isfinite(beliefs.mean).any():
         return ""
     if len(beliefs.mean) > 1:
-        right = np.nan_to_num(beliefs.mean, nan=-np.inf).argmax(axis=1) == race.truth.argmax(axis=1)
+        right = np.nan_to_num(beliefs.mean, nan=-np.inf).argmax(
+            axis=1
+        ) == lane.truth().by_cluster.argmax(axis=1)
         arm, cluster = words_of(world)[1:3]
         return f"It favours the best {arm} in {right.sum():,} of {len(right):,} {plural(cluster)}."
     for_all = " for all" * (world.network.units > 1)
-    truth = np.average(race.truth, axis=0, weights=world.network.cluster_sizes)
+    truth = lane.truth().means
     best, liked = int(truth.argmax()), int(np.nanargmax(beliefs.mean[0]))
     name, tries = world.arm_names[best], lane.totals[-1, lane.first_arm + best]
     if not tries:

@@ -10,7 +10,7 @@ from abm_bandits.agents.sources import Draw
 from abm_bandits.agents.traits import Trait
 
 
-class EnviousBuyer(Buyer, vectorized=True):
+class EnviousBuyer(Buyer, vectorized=True, steady=True, differences_only=True):
     """Resents paying more than a neighbour, and does not mind paying less."""
 
     def unfairness(self, offer: Exposure) -> Any:
@@ -63,7 +63,7 @@ class WordOfMouthBuyer(Buyer, vectorized=True):
         return {"buzz": self.buzz}
 
 
-class ValuationBuyer(Buyer, vectorized=True):
+class ValuationBuyer(Buyer, vectorized=True, steady=True, differences_only=True):
     """Buys just when the price is at most its fixed valuation (thesis Remark 4.1).
 
     Unfairness takes `gamma` times V off the valuation; the remark itself has `gamma = 0`.

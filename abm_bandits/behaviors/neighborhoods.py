@@ -7,7 +7,7 @@ from abm_bandits.agents.neighborhood import Neighborhood
 from abm_bandits.agents.traits import Trait
 
 
-class ThresholdNeighborhood(Neighborhood, vectorized=True):
+class ThresholdNeighborhood(Neighborhood, vectorized=True, steady=True):
     """Feels no spillover until enough of its neighbours use a strategy that spills over."""
 
     threshold = Trait(0.5)

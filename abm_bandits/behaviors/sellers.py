@@ -3,7 +3,7 @@
 from abm_bandits.agents.controllers import Seller
 
 
-class ProfitSeller(Seller):
+class ProfitSeller(Seller, vectorized=True):
     """Pays for each item sold, so learners and benchmarks maximise profit.
 
     A scenario sets the cost with `seller_options = {unit_cost = 8}`.

@@ -19,7 +19,7 @@ from abm_bandits.core.settings import Count, Seed, Settings
 from abm_bandits.core.streams import stream
 from abm_bandits.engine.world import World
 from abm_bandits.learners.names import LEARNERS, POLICIES
-from abm_bandits.learners.registry import LearnerSpec
+from abm_bandits.learners.registry import LearnerSpec, bound_notes
 from abm_bandits.networks.kinds import network_settings
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.kinds import MODELS, world_settings
@@ -104,7 +104,8 @@ class Scenario:
     def notes(self) -> list[str]:
         """What a reader of the results should know: what was read, dropped and overruled."""
         world = self.world()
-        return [*world.network.notes, *trait_inputs(self.world_settings, world.population)["notes"]]
+        traits = trait_inputs(self.world_settings, world.population)["notes"]
+        return [*world.network.notes, *traits, *bound_notes(world.problem, self.learners)]
 
     def inputs(self) -> Table:
         """The `[inputs]` table: the notes, each trait's source, and the keys that had no effect."""

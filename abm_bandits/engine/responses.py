@@ -1,21 +1,22 @@
-"""Asking the agents how they respond to the day's assignments, and not asking twice.
+"""Asking the units how they respond, and not asking twice where their class allows that.
 
-Many behaviours, the thesis's buyer among them, feel only the neighbours on *other* arms. A unit
-with no such neighbour then answers as it would on its own, which is asked once and kept. Only the
-units on the links between two arms are asked anew. Whether a behaviour is of this kind is read off
-what its own code touches, so the answers are the same to the last bit.
+A class that declares `steady` and `differences_only` answers as it would alone while no neighbour
+is on another arm. That answer is asked once and kept, and only the units on the links between two
+arms are asked anew. The result is the same to the last bit.
 """
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
 from abm_bandits.agents.runtime.calls import Agents
-from abm_bandits.agents.runtime.contrast import Contrast
-from abm_bandits.agents.runtime.exposures import Exposures, Sample, look_up
-from abm_bandits.core.arrays import ARM, Array, Floats, Ints
-from abm_bandits.engine.regret.appraisal import checked_answers
+from abm_bandits.agents.runtime.exposures import Exposures, Gathering, Sample, apart, look_up
+from abm_bandits.core.arrays import ARM, Floats, Ints
+from abm_bandits.core.errors import BehaviorError
 from abm_bandits.engine.world import World
 from abm_bandits.learners.batch import Batch
-from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
 
 MAX_TABLE = 30_000_000
 
@@ -23,64 +24,86 @@ MAX_TABLE = 30_000_000
 class Responses:
     def __init__(self, world: World, agents: Agents) -> None:
         self.world, self.agents = world, agents
-        self.fields: dict[str, Array] = {}
-        self.alone: Floats = np.empty((0, 0))
-        """Units by arms: each answer with no neighbour on another arm."""
-        self.edits = -1
-        self.reusing = (
-            agents.all_crowds
-            and not (agents.noise or world.bayesian or world.network.directed)
-            and not world.population.overriding("remember", "end_of_day")
+        self.keeping = (
+            world.steady
+            and world.declares("differences_only")
+            and agents.all_crowds
+            and not (world.bayesian or world.network.directed)
             and world.arms * world.network.units <= MAX_TABLE
         )
+        self._alone, self._edits = np.empty((0, 0)), -1
+        # A study has a witness. A Mesa model has none, so it checks users' classes as it goes.
+        self._doubting = bool(agents.units and world.population.of_users) and (
+            self.keeping or bool(world.benchmarks)
+        )
 
-    def __call__(self, batch: Batch, arms: Ints, played: int) -> tuple[Floats, bool]:
-        """The answers, and whether the same question would get them on any day."""
-        agents = self.agents
-        if self.reusing and self.edits != agents.store.edits:
-            self._ask_alone()
-        exposures = agents.exposures(batch, arms)
-        if self.reusing and (contrast := exposures.contrast) is not None:
-            kept = self._reuse(batch, arms, contrast)
-            if kept is not None:
-                return kept, True
-        answers = checked_answers(self.world, agents, exposures, played)
-        self.fields = exposures.fields
-        return answers, not (exposures.read_day or agents.noise or not agents.all_crowds)
+    def ask(self, gathering: Gathering, arms: Ints, asked: int | None = None) -> Floats:
+        """The expected reward of each unit, or of the first `asked`, under each row of arms."""
+        world, own = self.world, arms[:, :asked]
+        if self.keeping and isinstance(gathering, Batch):
+            answers = self._answers(gathering, arms, played=False)
+        else:
+            answers = self._checked(self.agents.exposures(gathering, arms, asked), played=False)
+        return world.rewards(own, world.outcomes.means(answers, own))
 
-    def reusable(self, rows: int) -> dict[str, Array]:
-        """What the agents read while responding, for the hooks that follow."""
-        fields, self.fields = self.fields, {}
-        return {name: values[:rows] for name, values in fields.items()}
+    @contextmanager
+    def asking(self, batch: Batch, arms: Ints) -> Iterator[Callable[[], Floats]]:
+        """A time for questions. The function gives the answers to the arms that are played."""
+        if not self._doubting:
+            yield partial(self._answers, batch, arms, True)
+            return
+        before = self._checked(self.agents.exposures(batch, arms), played=False)
 
-    def _ask_alone(self) -> None:
-        units, nobody = self.world.network.units, np.empty(0, POSITION)
-        links = Links(nobody, nobody, UNWEIGHTED, np.zeros(units))
-        everyone = Sample(1, np.arange(units), np.zeros(units, np.int64), links)
-        self.alone, self.edits = np.empty((units, self.world.arms)), self.agents.store.edits
-        for arm in range(self.world.arms):
-            exposures = self.agents.exposures(everyone, np.full((1, units), arm, ARM))
-            answers = self.agents.respond(exposures)
-            self.alone[:, arm] = answers[0]
+        def confirmed() -> Floats:
+            answers = self._answers(batch, arms, played=True)
+            if not np.allclose(answers, before, rtol=1e-9, atol=1e-12):
+                names = " or ".join(cls.__name__ for cls in self.world.population.of_users)
+                promise = ", or is not steady and differences_only as declared" * self.keeping
+                raise BehaviorError(
+                    f"{names} gave two answers to one question, so it changes something when it "
+                    f"responds, or draws from a global generator{promise}; benchmarks ask too, so "
+                    "keep state in remember() or end_of_day(), and stock in the seller's serve()"
+                )
+            return answers
+
+        yield confirmed
+
+    def alone(self) -> Floats | None:
+        """Units by arms: each answer with no neighbour on another arm, where those are kept."""
+        agents, units = self.agents, self.world.network.units
+        if self.keeping and self._edits != agents.store.edits:
+            everyone = apart(1, np.arange(units), np.zeros(units, np.int64))
+            self._alone, self._edits = np.empty((units, self.world.arms)), agents.store.edits
+            for arm in range(self.world.arms):
+                exposures = agents.exposures(everyone, np.full((1, units), arm, ARM))
+                self._alone[:, arm] = agents.respond(exposures, played=False)[0]
             # An illegal answer is left for the day that meets it, if one does.
-            if (
-                not self._still_reusing(exposures)
-                or self.world.outcomes.first_illegal(answers) >= 0
-            ):
-                self.reusing = False
-                return
+            self.keeping = self.world.outcomes.first_illegal(self._alone) < 0
+        return self._alone if self.keeping else None
 
-    def _reuse(self, batch: Batch, arms: Ints, contrast: Contrast) -> Floats | None:
-        answers = look_up(self.alone, arms, batch.unit)
+    def _answers(self, batch: Batch, arms: Ints, played: bool) -> Floats:
+        exposures, alone = self.agents.exposures(batch, arms), self.alone()
+        if alone is None or (contrast := exposures.contrast) is None:
+            answers = self._checked(exposures, played)
+            self.agents.keep_fields(exposures.fields if played else {})
+            return answers
+        answers = look_up(alone, arms, batch.unit)
         if len(contrast.place):
             unit = batch.unit[contrast.position]
             sample = Sample(batch.day, unit, np.zeros(len(unit), np.int64), contrast.links)
             exposures = self.agents.exposures(sample, contrast.arms)
-            answers.put(contrast.place, checked_answers(self.world, self.agents, exposures))
-            if not self._still_reusing(exposures):
-                return None
+            answers.put(contrast.place, self._checked(exposures, played))
         return answers
 
-    def _still_reusing(self, exposures: Exposures) -> bool:
-        self.reusing = not (exposures.social or exposures.read_day)
-        return self.reusing
+    def _checked(self, exposures: Exposures, played: bool) -> Floats:
+        """An answer that is out of range is an error, and is never clipped."""
+        world, answers = self.world, self.agents.respond(exposures, played)
+        wrong = world.outcomes.first_illegal(answers)
+        if wrong >= 0:
+            unit = exposures.gathering.unit[wrong % answers.shape[1]]
+            cls = world.population.classes[world.population.kind[unit]]
+            raise BehaviorError(
+                f"{cls.__name__}.{cls.response} gave {answers.flat[wrong]} for unit {unit} (named "
+                f"{world.network.ids.item(unit)!r}), but must give {world.outcomes.expects}"
+            )
+        return answers

@@ -1,31 +1,36 @@
 """All that the engine needs to know of a world."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from abm_bandits.agents.controllers import DAILY_HOOKS, Controller
-from abm_bandits.agents.runtime.exposures import Setting
+from abm_bandits.agents.runtime.controllers import Role
+from abm_bandits.agents.runtime.exposures import Exposures, Setting
 from abm_bandits.agents.runtime.population import Population
-from abm_bandits.agents.runtime.schema import overrides
+from abm_bandits.agents.runtime.schema import is_users
 from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.outcomes import Outcomes
+from abm_bandits.engine.regret.borders import Plan, make_plan
+from abm_bandits.engine.totals import run_totals
+from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.problem import Problem
+from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.network import Network
 
 ArmTables = Mapping[str, Floats]
 
 
 class Optimum(NamedTuple):
-    """A benchmark's assignment, chosen with everyone present."""
+    """A benchmark's assignment on one day."""
 
     arms: Ints
+    """For every unit. One that was absent has its cluster's arm."""
     mean: float
-    """Its expected reward per unit."""
+    """Its expected reward per unit present."""
     proven: bool
     """False where a search found it, and a better one may exist."""
 
@@ -49,19 +54,21 @@ class World:
     """What agents see of each arm or, in a Bayesian world, a function of seed and run to that."""
     arrivals: int
     arrival_process: type[Arrivals]
-    controller: type[Controller]
+    role: Role
+    """Its seller or police."""
     scopes: tuple[str, ...]
     """The benchmarks that it can define."""
-    controller_options: Mapping[str, Any] = field(default_factory=dict)
     constants: Mapping[str, Any] = field(default_factory=dict)
     hold_days: int = 1
     reward_name: str = "reward"
     outcome_name: str = "outcome"
-    solve: Callable[["World", ArmTables, Floats], dict[str, Optimum]] | None = None
-    """Finds the optima without a search, from one run's arm tables and the units' baselines."""
+    separate: Callable[["World", Exposures], Floats] | None = None
+    """Where the total is a sum over the units of what each one's arm adds: units by arms."""
     score_regret: bool = True
-    known_optima: dict[str, Optimum] | None = None
-    """The optima, once found, if they are the same in every run."""
+    trusting: bool = True
+    """False takes none of the shortcuts that classes declare, which is how those are checked."""
+    known_best: Any = field(default=None, init=False)
+    """The benchmarks with everyone present, once found, if no run or day can change them."""
 
     @property
     def arms(self) -> int:
@@ -74,14 +81,19 @@ class World:
     @cached_property
     def no_regret_reason(self) -> str | None:
         """Why this world is compared on reward alone, if it is."""
-        stateful = self.population.overriding("remember", "end_of_day")
-        if overrides(self.controller, Controller, "end_of_day"):
-            stateful.append(self.controller)
-        if stateful:
+        stateful, name = (
+            self.population.overriding("remember", "end_of_day"),
+            self.role.cls.__name__,
+        )
+        if stateful or "end_of_day" in self.role.hooks:
             return (
-                f"{stateful[0].__name__} carries state from day to day, so one day's means define "
-                "no best assignment"
+                f"{stateful[0].__name__ if stateful else name} carries state from day to day, so "
+                "one day's means define no best assignment"
             )
+        if "serve" in self.role.hooks:
+            return f"{name} decides who is served, so the units' means define no best assignment"
+        if "reward" in self.role.hooks:
+            return f"{name} sets the reward, while its learner aims at the sum over the units"
         return None if self.score_regret else "world.regret is false"
 
     @property
@@ -91,9 +103,70 @@ class World:
     @property
     def needs_agents(self) -> bool:
         """Whether it has ordinary Python classes, so that each run needs a Mesa model."""
-        return not self.population.vectorized or overrides(
-            self.controller, Controller, *DAILY_HOOKS
+        return not self.population.declares("vectorized") or self.role.needs_agent
+
+    def of_users(self, learners: Iterable[LearnerSpec] = ()) -> list[type]:
+        """The classes in play that are not this package's own."""
+        classes = (*self.population.classes, self.arrival_process, self.role.cls)
+        return list(filter(is_users, (*classes, *(spec.cls for spec in learners))))
+
+    def declares(self, promise: str) -> bool:
+        return self.trusting and self.population.declares(promise)
+
+    @cached_property
+    def steady(self) -> bool:
+        """Whether a question gets the same answer on every day, until someone sets a trait."""
+        changing = self.population.noise or self.population.overriding("remember", "end_of_day")
+        return (
+            self.declares("steady") and not changing and not self.population.overriding("__init__")
         )
+
+    @property
+    def stratified(self) -> bool:
+        """Whether each cluster sends the same number every day."""
+        return self.arrival_process is Arrivals
+
+    @cached_property
+    def everyone_comes(self) -> bool:
+        return self.stratified and self.arrivals == self.network.units
+
+    @cached_property
+    def runs_alike(self) -> bool:
+        """Whether all runs have the same benchmarks, since chance has no part in them."""
+        return self.everyone_comes and not (self.bayesian or self.population.noise)
+
+    @property
+    def searched_once(self) -> bool:
+        """Whether one search serves every run and day."""
+        return self.steady and self.runs_alike
+
+    @property
+    def exact(self) -> bool:
+        """Whether each day's search for the best arm for each cluster is exact."""
+        plan = self.thorough_plan if self.searched_once else self.daily_plan
+        return plan is not None or self.separate is not None
+
+    @cached_property
+    def thorough_plan(self) -> Plan | None:
+        """For a search that is made once."""
+        return self._plan(1.0, 5_000_000 if self.population.declares("vectorized") else 50_000)
+
+    @cached_property
+    def daily_plan(self) -> Plan | None:
+        """For a search on each day of each run, which may cost a few times as much as the day."""
+        answers = max(1500, 5 * self.arrivals)
+        shared = self.runs_alike and self.population.declares("vectorized")
+        return self._plan(self.arrivals / self.network.units, answers * (30 if shared else 1))
+
+    def _plan(self, present: float, answers: float) -> Plan | None:
+        if self.separate or "c1" not in self.scopes:
+            return None
+        return make_plan(self.network, self.arms, present, answers)
+
+    @cached_property
+    def links_only(self) -> Network:
+        """The network without its node table or its seed, from which the true means follow."""
+        return replace(self.network, columns={}, notes=(), seed=0)
 
     def arm_tables(self, seed: int, run: int) -> ArmTables:
         return self.by_arm(seed, run) if callable(self.by_arm) else self.by_arm
@@ -108,11 +181,19 @@ class World:
             return self.gain[0] * outcomes
         return self.gain[arms] * outcomes + self.offset[arms]
 
+    def run_rewards(self, batch: Batch, arms: Ints, outcomes: Array) -> Floats:
+        """The sum of `rewards` within each run, for each row."""
+        means = outcomes.astype(float)
+        return run_totals(batch.layout.run_start, arms, means, means, self.gain, self.offset)[1]
+
+    def feedback(self, arms: Ints, outcomes: Array) -> Array:
+        """What learners get: outcomes where they know what those are worth, and else rewards."""
+        return outcomes if self._knows_worth else self.rewards(arms, outcomes)
+
     @cached_property
     def _alike(self) -> bool:
         return not (np.ptp(self.gain) or self.offset.any())
 
     @cached_property
-    def learns_from_outcomes(self) -> bool:
-        """Whether learners get outcomes as they are. Otherwise they get rewards."""
+    def _knows_worth(self) -> bool:
         return not self.offset.any() and np.array_equal(self.problem.values, self.gain)

@@ -1,6 +1,7 @@
 """What the engine asks of a learner, and what every policy and learner shares."""
 
 import copy
+import random
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
@@ -39,6 +40,8 @@ class BlockLearner(ABC):
 
     Options: ClassVar[type[Settings]] = NoOptions
     needs_links: ClassVar[bool] = False
+    needs_bound: ClassVar[bool] = False
+    """Whether it is given `problem.bound`, which a world works out from its true means."""
     scope: Scope = "iid"
     """Which units always get the same arm: a cluster's for "c1" and "cm", all for "g1"."""
     trials: ClassVar[int] = 200
@@ -85,16 +88,25 @@ def spare_streams(runs: int) -> Streams:
 
 
 def copy_with_streams(original: Any, old: Streams, new: Streams, *shared: Any) -> Any:
-    """A deep copy that draws from `new` wherever the original draws from `old`."""
+    """A deep copy that draws from `new` wherever the original draws from `old`.
+
+    Any other generator in it is seeded anew, or every copy would make the same choice.
+    """
     memo = {id(item): item for item in shared} | {id(old): new}
     memo.update(zip(map(id, old.generators), new.generators, strict=True))
-    return copy.deepcopy(original, memo)
+    twin = copy.deepcopy(original, memo)
+    for item in memo.values():
+        if isinstance(item, np.random.BitGenerator):
+            item.state = type(item)(new.generators[0].integers(2**63)).state
+        elif isinstance(item, random.Random):
+            item.seed(int(new.generators[0].integers(2**63)))
+    return twin
 
 
 def checked_arms(answer: Any, count: int, arms: int, owner: object) -> Ints:
     """A user's answer as `count` arms. One arm stands for all."""
     chosen = np.asarray(answer)
-    who = f"{type(owner).__name__}"
+    who = type(owner).__name__
     if chosen.shape not in ((), (count,)):
         raise BehaviorError(f"{who} must give one arm or {count}, not shape {chosen.shape}")
     if chosen.size and chosen.dtype.kind not in "iu":

@@ -72,7 +72,7 @@ class Layout:
 
 @dataclass(eq=False)
 class Batch:
-    """The units present, sorted by run and then by cluster."""
+    """The units present, sorted by run and then by cluster, with their clusters and links."""
 
     day: int
     """Counted from 1."""
@@ -99,6 +99,17 @@ class Batch:
     def places(self, network: Network) -> Ints:
         """Where these units stand in `Batch.everyone`."""
         return self.run * network.units + network.place[self.unit]
+
+    def shown_with(self, network: Network | None) -> "Batch":
+        """The same units for a learner, which reaches no network but the one that it was given."""
+        if network not in self._shown:
+            self._shown[network] = Batch(self.day, self.unit, self.layout, network)
+        self._shown[network].day = self.day  # Where everyone comes, one batch serves every day.
+        return self._shown[network]
+
+    @cached_property
+    def _shown(self) -> dict[Network | None, "Batch"]:
+        return {}
 
     @cached_property
     def links(self) -> Links:

@@ -26,6 +26,9 @@ from abm_bandits.networks.links import Links
 
 
 class _Extension:
+    needs_bound: ClassVar[bool] = False
+    """Whether it is given `problem.bound`, which a world works out from its true means."""
+
     def __init__(self, problem: Problem, rng: Generator, **options: Any) -> None:
         self.problem = problem
         self.arms = problem.arms

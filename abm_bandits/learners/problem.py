@@ -23,12 +23,13 @@ class Problem:
     noise_sd: Floats | None = None
     """The standard deviation of the noise in a real outcome at each arm, where it is known."""
     bound: Floats | None = None
-    """For each arm, a reward that real outcomes never or hardly ever pass."""
+    """For each arm, a reward that real outcomes never or hardly ever pass. It comes from the true
+    means, so it is given only to a learner whose class sets `needs_bound`."""
     features: Floats | None = None
     """In a structured bandit, mean outcomes are `intercept + features @ theta`."""
     intercept: float = 0.0
     network: Network | None = None
-    """The whole network, given only to a learner whose class sets `needs_links`."""
+    """The links and clusters, given only to a learner whose class sets `needs_links`."""
     units: int | None = None
 
     @property

@@ -1,7 +1,7 @@
 """From a learner's name and options to a learner."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -78,6 +78,8 @@ class LearnerSpec:
         floor = options.pop("floor", 0)
         if not getattr(self.cls, "needs_links", False):
             problem = dataclasses.replace(problem, network=None)
+        if not getattr(self.cls, "needs_bound", False):
+            problem = dataclasses.replace(problem, bound=None)
         try:
             learner = self._construct(problem, streams, options)
             return Floored(learner, floor) if floor else learner
@@ -98,6 +100,21 @@ class LearnerSpec:
             return cls(problem, streams, cls.Options.parse(options), scope)
         assert issubclass(cls, BlockLearner)
         return cls(problem, streams, cls.Options.parse(options))
+
+
+def bound_notes(problem: Problem, learners: Iterable[LearnerSpec]) -> list[str]:
+    """Which learners have something of the truth that the others lack."""
+    told = [
+        spec.label
+        for spec in learners
+        if getattr(spec.cls, "needs_bound", False) and "bound" not in spec.options
+    ]
+    if problem.bound is None or not told:
+        return []
+    return [
+        f"Given a bound on the rewards, up to {problem.bound.max():.4g}, which the world works out "
+        f"from its true means and noise: {', '.join(told)}. No other learner is told it."
+    ]
 
 
 def _built_in(name: str) -> type:

@@ -70,13 +70,17 @@ class Held(Wrapper):
 
     def choose(self, batch: Batch) -> Ints:
         if self._is_due(batch):
-            self.held = self.inner.choose(self.everyone)
+            self.held = self.inner.choose(self._everyone)
         return self.held[batch.places(self.network)]
 
     def probabilities(self, batch: Batch) -> Floats:
         if self._is_due(batch):
-            return self.inner.probabilities(self.everyone)[batch.places(self.network)]
+            return self.inner.probabilities(self._everyone)[batch.places(self.network)]
         return np.eye(self.problem.arms)[self.held[batch.places(self.network)]]
+
+    @property
+    def _everyone(self) -> Batch:
+        return self.everyone.shown_with(self.problem.network)
 
     def _is_due(self, batch: Batch) -> bool:
         self.everyone.day = batch.day

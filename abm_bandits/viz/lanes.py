@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from abm_bandits.agents.runtime.exposures import Sample
-from abm_bandits.core.arrays import Array, Floats, Ints
+from abm_bandits.agents.runtime.exposures import apart
+from abm_bandits.core.arrays import Floats, Ints
+from abm_bandits.core.usercode import blamed
 from abm_bandits.engine.outcomes import Bernoulli
-from abm_bandits.engine.simulation import Player
+from abm_bandits.engine.regret.truth import Truth, true_means
+from abm_bandits.engine.state import ROUNDING
 from abm_bandits.learners.batch import Batch
-from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
 from abm_bandits.worlds.model import BanditModel
 
 ABSENT = -1
@@ -41,6 +42,7 @@ class Lane:
         """How many links joined two units on different arms on the latest day."""
         self._totals = np.zeros((64, self.first_arm + self.world.arms))
         self._probe = _Probe(model)
+        self._truth: tuple[tuple[int, int], Truth] | None = None
 
     @property
     def totals(self) -> Floats:
@@ -63,11 +65,38 @@ class Lane:
 
         lost = np.bincount(arms, world.gain[arms] * (alone - means), world.arms)
         self.lost_by_arm += lost
-        row = [today.reward.item(), today.expected.item(), lost.sum(), *today.best.ravel()]
+        expected, best = today.expected.item(), today.best.ravel()
+        best = np.where(np.abs(best - expected) > ROUNDING * np.abs(best), best, expected)
+        row = [today.reward.item(), expected, lost.sum(), *best]
         if self.day + 1 == len(self._totals):
             self._totals = np.vstack((self._totals, np.zeros_like(self._totals)))
         self._totals[self.day + 1] = self._totals[self.day] + np.append(row, today.pulls)
         self.day += 1
+
+    def truth(self) -> Truth:
+        """The arms' true means on the latest day, or on day 1 before any."""
+        world, model = self.world, self.model
+        moment = (model.store.edits, 0 if world.steady and world.stratified else self.day)
+        if self._truth is None or self._truth[0] != moment:
+            day, answers = max(self.day, 1), 3_000 if world.needs_agents else 30_000
+            with blamed(lambda: f"day {day}"):
+                self._truth = moment, true_means(model.simulation, day, answers)
+        return self._truth[1]
+
+    def best_shares(self) -> list[list[float]]:
+        """For each benchmark, the share of units on each arm: on the latest day, if days differ."""
+        benchmarks, today, arms = (
+            self.model.simulation.benchmarks,
+            self.model.today,
+            self.world.arms,
+        )
+        if not benchmarks.names or (self.world.steady and self.truth().exact):
+            found = [best.arms for best in benchmarks.optima(with_everyone=True).values()]
+        elif today is None:
+            return [[0.0] * arms for _ in benchmarks.names]
+        else:
+            found = [best.arms[today.batch.unit] for best in benchmarks.optima().values()]
+        return [(np.bincount(own, minlength=arms) / max(len(own), 1)).tolist() for own in found]
 
     def latest(self, column: int) -> float:
         """The latest day's part of a total."""
@@ -86,35 +115,20 @@ class Lane:
 
 
 class _Probe:
-    """Stands between the day and the learner, to ask the agents how they would respond alone.
-
-    It asks once the arms are known and before any outcome, as agents with memory change after it.
-    """
+    """Asks the units how they would respond alone, before the day's outcomes can change them."""
 
     def __init__(self, model: BanditModel) -> None:
-        self.model, self.simulation = model, model.simulation
-        self.player: Player = self.simulation.players[0]
-        self.alone = np.empty(0)
+        self.simulation, self.alone = model.simulation, np.empty(0)
         if model.network.links:
-            self.simulation.players = [self]
+            self.simulation.watchers.append(self)
 
-    def choose(self, batch: Batch) -> Ints:
-        arms, agents = self.player.choose(batch), self.simulation.agents
-        nobody = np.empty(0, POSITION)
-        links = Links(nobody, nobody, UNWEIGHTED, np.zeros(len(batch)))
-        exposures = agents.exposures(Sample(batch.day, batch.unit, batch.run, links), arms[None])
-        draws = self.model
-        state = draws.random.getstate(), draws.rng.bit_generator.state
+    def __call__(self, batch: Batch, arms: Ints) -> None:
+        agents = self.simulation.agents
+        exposures = agents.exposures(apart(batch.day, batch.unit, batch.run), arms)
         try:
             with np.errstate(all="ignore"):
-                answers = agents.respond(exposures, played=1)
-            self.alone = self.simulation.world.outcomes.means(answers, arms[None])[0]
+                answers = agents.respond(exposures, played=False)
+            self.alone = self.simulation.world.outcomes.means(answers, arms)[0]
         except ArithmeticError:
             # A behaviour may divide by its neighbours where the world never leaves it without any.
             self.alone = np.full(len(batch), np.nan)
-        draws.random.setstate(state[0])
-        draws.rng.bit_generator.state = state[1]
-        return arms
-
-    def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
-        self.player.update(batch, arms, outcomes)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.core.errors import InputError
-from abm_bandits.engine.simulation import build_learner
+from abm_bandits.engine.state import build_learner
 from abm_bandits.engine.world import World
 from abm_bandits.learners.by_hand.bandit import Bandit
 from abm_bandits.learners.registry import LearnerSpec
@@ -112,8 +112,5 @@ def _copy(model: BanditModel) -> BanditModel:
 
 
 def _swap_learner(model: BanditModel, spec: LearnerSpec) -> None:
-    simulation = model.simulation
-    old, new = simulation.learners[0], build_learner(model.world, spec, model.seed, [model.run])
-    simulation.learners = [new]
-    simulation.players = [new if player is old else player for player in simulation.players]
-    model.learner = model.controller.__dict__["learner"] = Bandit(spec, new)
+    new = model.simulation.learners[0] = build_learner(model.world, spec, model.seed, [model.run])
+    model.__dict__["learner"] = Bandit(spec, new)

@@ -13,8 +13,7 @@ from abm_bandits.config.scenario import load_scenario
 from abm_bandits.core.arrays import Floats
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.settings import Seed, Settings
-from abm_bandits.engine.regret.appraisal import Appraiser
-from abm_bandits.engine.regret.search import uniform_rewards
+from abm_bandits.engine.regret.truth import true_means
 from abm_bandits.learners.thompson.parametric import ThompsonSampling
 from abm_bandits.learners.wrappers import unwrapped
 from abm_bandits.viz import style
@@ -51,18 +50,16 @@ def plot_posteriors(
     if cluster >= world.network.clusters:
         raise InputError(f"cluster must be from 0 to {world.network.clusters - 1}, not {cluster}")
     truth, memory = np.full(world.arms, np.nan), cluster % policy.per_run
-    if world.benchmarks:
-        appraise = Appraiser(world, model.simulation.agents, model.seed, run)
-        own = world.network.cluster % policy.per_run == memory
-        for arm in range(world.arms):
-            truth[arm] = uniform_rewards(appraise, world.network, arm)[own].mean()
-
+    own = np.arange(world.network.clusters) % policy.per_run == memory
     days = sorted(set(shown.after))
     figure, panels = style.panels(len(days), height=2.3)
     colors = style.COLORS if world.arms <= len(style.COLORS) else style.arm_colors(world.arms)
     for axes, day in zip(panels, days, strict=True):
         while model.day < day:
             model.step()
+        if world.benchmarks:
+            known = true_means(model.simulation, max(day, 1), 100_000)
+            truth = known._replace(attendance=known.attendance * own).means
         _draw(axes, policy, memory, truth, colors)
         style.title(axes, f"After {counted(day, 'day')}" if day else "Prior")
         axes.set(xlabel=f"Mean {world.reward_name}", yticks=[], ylim=(0, None))

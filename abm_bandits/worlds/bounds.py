@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from abm_bandits.core.arrays import Floats
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.outcomes import Additive
-from abm_bandits.engine.regret.appraisal import Appraiser
-from abm_bandits.engine.regret.search import uniform_rewards
+from abm_bandits.engine.regret.truth import true_means
 from abm_bandits.engine.world import World
+from abm_bandits.learners.batch import Batch
 from abm_bandits.worlds.effects import Effects, Prior
 from abm_bandits.worlds.kinds import open_run
 from abm_bandits.worlds.linear_means import influence
@@ -58,14 +58,11 @@ def _lai_robbins_rate(world: World) -> float | None:
     from scipy.special import rel_entr
 
     noise = _gaussian_noise(world)
-    if world.network.units > 1 or world.problem.features is not None:
+    if not world.steady or world.network.units > 1 or world.problem.features is not None:
         return None
     if isinstance(world.outcomes, Additive) and noise is None:
         return None
-    appraise = Appraiser(world, open_run(world, "fixed", 0, 0).agents, 0, 0)
-    means = np.array([uniform_rewards(appraise, world.network, k)[0] for k in range(world.arms)])
-    if not appraise.exact:
-        return None
+    means = true_means(open_run(world, "fixed", 0, 0), 1, 0).means
     gap = means.max() - means
     worse = (gap > 1e-12 * np.abs(means).max()) & (world.gain != 0)
     gap, gain = gap[worse], world.gain[worse]
@@ -80,14 +77,19 @@ def _lai_robbins_rate(world: World) -> float | None:
 def _bayesian_scales(world: World) -> tuple[float, float] | None:
     """The highest standard deviation of a day's total reward, and the largest size of its mean."""
     noise, effects, network = _gaussian_noise(world), world.by_arm, world.network
-    if noise is None or world.solve is None or not isinstance(effects, Effects):
+    if (
+        noise is None
+        or world.separate is None
+        or not world.steady
+        or not isinstance(effects, Effects)
+    ):
         return None
     if world.arrivals < network.units or world.hold_days > 1:
         return None
     if not (effects.direct.bounded and effects.spillover.bounded):
         return None
     direct = _range(effects.direct, effects.features) + effects.intercept
-    reach = influence(network, world.constants["by_count"]).sum()
+    reach = influence(Batch.everyone(network).links, world.constants["by_count"]).sum()
     outcome = direct + reach / network.units * _range(effects.spillover)
     mean = world.gain * (outcome + world.population.columns["baseline"].mean()) + world.offset
     pairs = float(network.cluster_sizes @ (network.cluster_sizes - 1))

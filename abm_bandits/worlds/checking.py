@@ -1,20 +1,23 @@
-"""A trial of users' classes on a few days, for faults that would otherwise pass in silence."""
+"""Checking users' classes by what they do, for faults that would otherwise pass in silence.
 
-from collections.abc import Iterable, Iterator
+A run must be the same alone as in its block. So a witness plays one run again beside the block,
+with no shortcut and no other learner, and the two are compared every day.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from abm_bandits.agents.buyer import Buyer
-from abm_bandits.agents.controllers import Police, Seller
-from abm_bandits.agents.runtime.schema import is_vectorized
+from abm_bandits.agents.declaring import declares
+from abm_bandits.agents.runtime.controllers import Role
+from abm_bandits.agents.runtime.schema import is_users
 from abm_bandits.core.arrays import Array, Ints
 from abm_bandits.core.errors import BehaviorError, InputError
-from abm_bandits.engine.arrivals import Arrivals
-from abm_bandits.engine.simulation import DayRecord, Simulation
+from abm_bandits.engine.simulation import Simulation
 from abm_bandits.engine.world import World
-from abm_bandits.learners.custom import Learner, Policy
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.kinds import as_network
 from abm_bandits.networks.network import Network
@@ -25,13 +28,81 @@ MOST_UNITS = 1000
 """A larger network is tried on a part of about this size."""
 _NEIGHBORS_KEPT = 4
 
+_APART = (
+    "{what} differs between two runs with one seed, {first} in the study but {second} alone; draw "
+    "only from Noise, self.random or the rng you are given, keep state on the object and not on "
+    "its class or in a global, and in a vectorized class treat each agent on its own, with no "
+    "np.mean(self.x)"
+)
+_SINGLY = (
+    "{what} is {first} when called as a crowd but {second} when called one by one; a vectorized "
+    "method must treat each agent on its own, with no np.mean(self.x), np.size() or global random "
+    "numbers"
+)
+
+
+class _Mismatch(BehaviorError):
+    pass
+
+
+class Witness:
+    """The last run of a simulation once more, for one of its learners."""
+
+    def __init__(self, simulation: Simulation, learner: int, one_by_one: bool = False) -> None:
+        self.watched, self.learner, self.one_by_one = simulation, learner, one_by_one
+        world, spec, run = simulation.world, simulation.specs[learner], simulation.runs[-1]
+        suspects = [cls.__name__ for cls in world.of_users()] + [spec.label] * is_users(spec.cls)
+        self.names = " or ".join(suspects) or world.population.base.__name__
+        # A false `steady` would show only in a benchmark that was kept.
+        promised = world.steady and bool(world.population.of_users)
+        self.promise = "; or it is not steady or differences_only as it declares" * promised
+        alone = replace(world, scopes=world.scopes[:promised], trusting=False)
+        if one_by_one:
+            model = MODELS[world.kind](spec, rng=0, run=run, world=alone, one_by_one=True)
+            self.twin: Simulation = model.simulation
+        else:
+            self.twin = open_run(alone, spec, simulation.seed, run)
+
+    def check(self, traits: bool = False) -> None:
+        """Play the day that the simulation has just played, and compare."""
+        try:
+            self.twin.step()
+        except BehaviorError as error:
+            way = "one agent at a time" if self.one_by_one else "in a run of its own"
+            raise _Mismatch(f"{self.names} must also work {way}: {error}") from error
+        watched = dict(_facts(self.watched, self.learner, traits))
+        for what, alone in _facts(self.twin, 0, traits):
+            among = watched.get(what, alone * np.nan)
+            if among.shape == alone.shape and (among == alone).all():
+                continue
+            if among.shape != alone.shape:
+                what, (among, alone) = f"the size of {what}", np.array([among.shape, alone.shape])
+            precision = 1e-5 if among.dtype == np.float32 else 1e-9
+            same = np.isclose(among, alone, rtol=precision, atol=precision, equal_nan=True)
+            if not same.all():
+                first, second = (f"{side[same.argmin()]:.6g}" for side in (among, alone))
+                cause = (_SINGLY if self.one_by_one else _APART).format(
+                    what=what, first=first, second=second
+                )
+                raise _Mismatch(f"{self.names}: on day {self.twin.day}, {cause}{self.promise}")
+
+
+def witnesses(simulation: Simulation) -> list[Witness]:
+    """One for each learner of a user's. Without any, one if the world has a class of a user's."""
+    world, specs, run = simulation.world, simulation.specs, simulation.runs[-1]
+    # A Mesa model is alone already. One more shows up state that outlives a run.
+    if not world.of_users(specs) or (world.needs_agents and run > 0):
+        return []
+    own = [row for row, spec in enumerate(specs) if is_users(spec.cls)]
+    return [Witness(simulation, row) for row in own or [run % len(specs)]]
+
 
 def check_agents(agent: Any, *, days: int = DAYS, network: Any = None, **settings: Any) -> None:
     """Raise `BehaviorError` unless a class repeats itself, and answers alike as a crowd and singly.
 
     Every study does this first. It catches global random numbers, state shared through the class,
-    and code such as `np.mean(self.alpha)`, which pools agents, learners and runs. `settings` are
-    the keys of a scenario's `[world]` table.
+    a false declaration, and code such as `np.mean(self.alpha)`, which pools agents, learners and
+    runs. `settings` are the keys of a scenario's `[world]` table.
     """
     loaded = MODELS["hawker"].Settings.parse({"agent": agent}).with_classes(None).agent
     first: Any = next(iter(loaded)) if isinstance(loaded, dict) else loaded
@@ -42,106 +113,65 @@ def check_agents(agent: Any, *, days: int = DAYS, network: Any = None, **setting
 
 
 def check_world(world: World, days: int = DAYS, strict: bool = False) -> None:
-    """`check_agents`, for every class of a world that is not the built-in one.
+    """The opening trial: `check_agents`, for every class of a world that is a user's.
 
     Unless `strict`, a class that simply fails is left for the study, which knows the run and day.
     """
-    population = world.population
-    users = [cls for cls in population.classes if cls is not population.base]
-    flagged = [cls for cls in users if is_vectorized(cls)]
-    users += [world.arrival_process] * (world.arrival_process is not Arrivals)
-    users += [world.controller] * (world.controller not in (Seller, Police))
-    if not users:
+    if not world.of_users():
         return
-    trial = _trial_world(world)
-    _check_replay(trial, days, strict, _names(users))
-    if flagged:
-        _check_crowds(trial, days, strict, _names(flagged))
-
-
-def check_own_learners(world: World, learners: Iterable[LearnerSpec], days: int = DAYS) -> None:
-    """Raise `BehaviorError` if a user's policy or learner does not repeat itself in this world."""
-    own = [spec for spec in learners if issubclass(spec.cls, Policy | Learner)]
-    trial = _trial_world(world) if own else world
-    for spec in own:
-        _check_replay(trial, days, False, spec.label, spec)
-
-
-def _check_replay(
-    world: World, days: int, strict: bool, names: str, learner: Any = "uniform"
-) -> None:
-    """Two copies of one run, stepped in turn, differ only if they share something."""
+    trial, spec = _trial_world(world), LearnerSpec.parse("uniform")
+    crowds = _only_crowds(trial)
     try:
-        twins = [open_run(world, learner, 0, 0) for _ in range(2)]
-        pairs = [[dict(_facts(twin, twin.step())) for twin in twins] for _ in range(days)]
-    except InputError:
-        if strict:
+        _try(Witness(open_run(trial, spec, 0, 0), 0), days)
+        if crowds.population.of_users or is_users(crowds.role.cls):
+            # A second learner and a second run show up code that mixes them.
+            specs = [spec, spec.with_options("other")]
+            _try(Witness(Simulation(crowds, specs, 0, [0, 1]), 0, one_by_one=True), days)
+    except InputError as error:
+        if strict or isinstance(error, _Mismatch):
             raise
-        return
-    for day, (first, second) in enumerate(pairs, start=1):
-        for what, values in first.items():
-            if not np.array_equal(values, second.get(what, ()), equal_nan=True):
-                raise BehaviorError(
-                    f"{names}: on day {day}, {what} differs between two runs with one seed; draw "
-                    "only from Noise, self.random or the rng you are given, and keep state on the "
-                    "object, not in a list on its class or a global"
-                )
 
 
-def _check_crowds(world: World, days: int, strict: bool, names: str) -> None:
-    population = world.population.part(world.network, np.arange(world.network.units))
+def _try(witness: Witness, days: int) -> None:
+    for _ in range(days):
+        witness.watched.step()
+        witness.check(traits=True)
+
+
+def _only_crowds(world: World) -> World:
+    """The world with the built-in class in the place of each plain one."""
+    population, role = (
+        world.population.part(world.network, np.arange(world.network.units)),
+        world.role,
+    )
     population.classes = [
-        cls if is_vectorized(cls) else population.base for cls in population.classes
+        cls if declares(cls, "vectorized") else population.base for cls in population.classes
     ]
-    controller = Seller if issubclass(world.controller, Seller) else Police
-    world = replace(world, population=population, controller=controller, controller_options={})
-    spec = LearnerSpec.parse("uniform")
-    singly = MODELS[world.kind](spec, rng=0, world=world, one_by_one=True).simulation
-    # A second learner and a second run show up code that mixes them.
-    together = Simulation(world, [spec, spec.with_options("other")], 0, [0, 1])
-    for day in range(1, days + 1):
-        try:
-            crowd = dict(_facts(together, together.step()))
-        except BehaviorError:
-            if strict:
-                raise
-            return
-        try:
-            alone = dict(_facts(singly, singly.step()))
-        except BehaviorError as error:
-            raise BehaviorError(f"{names} must also work one agent at a time: {error}") from error
-        for what, values in alone.items():
-            _require_close(
-                crowd.get(what, values * np.nan), values, f"{names}: on day {day}, {what}"
-            )
+    return replace(
+        world, population=population, role=Role(role.base, {}) if role.needs_agent else role
+    )
 
 
-def _facts(simulation: Simulation, today: DayRecord) -> Iterator[tuple[str, Array]]:
-    """What the first learner met in the first run."""
-    world, present = simulation.world, today.batch.layout.run_start[1]
-    yield "who arrives", today.batch.unit[:present]
-    yield "the choice of arms", today.arms[0, :present]
-    yield world.population.base.response, today.means[0, :present]
-    for name, column in simulation.agents.store.columns.items():
-        yield f"the trait {name}", column[0, : world.network.units].copy()
+def _facts(simulation: Simulation, learner: int, traits: bool) -> Iterator[tuple[str, Array]]:
+    """What one learner met in the last run, on the latest day."""
+    today, world = simulation.today, simulation.world
+    assert today is not None
+    own = slice(today.batch.layout.run_start[-2], None)
+    yield "who arrives", today.batch.unit[own]
+    yield "the choice of arms", today.arms[learner, own]
+    yield world.population.base.response, today.means[learner, own]
+    if "serve" in world.role.hooks:
+        yield "the answer of serve", today.outcomes[learner, own] * 1.0
+    yield "the reward", today.reward[learner, -1:]
+    if world.benchmarks:
+        yield "the best single arm's reward", today.best[0, -1:]
     for name, values in today.measures.items():
-        yield f"the measure {name}", values[0, :1]
-
-
-def _require_close(crowd: Array, alone: Array, what: str) -> None:
-    precision = 1e-5 if crowd.dtype == np.float32 else 1e-9
-    same = np.isclose(crowd, alone, rtol=precision, atol=precision, equal_nan=True)
-    if not same.all():
-        first = same.argmin()
-        raise BehaviorError(
-            f"{what} is {crowd[first]:.6g} when called as a crowd but {alone[first]:.6g} when "
-            "called one by one; a vectorized method must treat each agent on its own, with no "
-            "np.mean(self.x), np.size() or global random numbers"
-        )
-
-
-def _names(classes: list[Any]) -> str:
-    return " or ".join(cls.__name__ for cls in classes)
+        yield f"the measure {name}", values[learner, -1:]
+    if traits:
+        for name, column in simulation.agents.store.columns.items():
+            yield f"the trait {name}", column[learner % len(column), -world.network.units :] * 1
+        for name, column in simulation.controllers.traits.columns.items():
+            yield f"the trait {name}", column[learner, -1] * 1
 
 
 def _trial_world(world: World) -> World:

@@ -2,19 +2,12 @@
 
 from collections.abc import Mapping
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import mesa
 
+from abm_bandits.agents.mesa_internals import UnitCollector
 from abm_bandits.agents.unit import Unit
-
-
-class UnitCollector(mesa.DataCollector):
-    """Asks its agent reporters about the buyers or neighborhoods, and not the seller or police."""
-
-    def _record_agents(self, model: Any) -> Any:
-        return super()._record_agents(SimpleNamespace(agents=model.units))
 
 
 def collector(

@@ -7,13 +7,14 @@ import numpy as np
 
 from abm_bandits.agents.buyer import Buyer
 from abm_bandits.agents.controllers import Seller
+from abm_bandits.agents.runtime.controllers import Role
 from abm_bandits.engine.outcomes import Bernoulli
 from abm_bandits.engine.world import World
 from abm_bandits.learners.by_hand.factory import Prices
 from abm_bandits.learners.problem import Problem
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.model import BanditModel
-from abm_bandits.worlds.settings import ArrivalCount, Class, WorldSettings, ask_each_arm, subclass
+from abm_bandits.worlds.settings import ArrivalCount, Class, WorldSettings, arm_values, subclass
 
 
 class HawkerSettings(WorldSettings):
@@ -28,8 +29,8 @@ class HawkerSettings(WorldSettings):
     seller_options: dict[str, Any] = {}
 
     def build(self, network: Network) -> World:
-        prices, seller = np.array(self.prices), subclass(self.seller, Seller)
-        margins = ask_each_arm(seller, self.seller_options, "margin", self.prices)
+        role = Role(subclass(self.seller, Seller), self.seller_options, network.seed)
+        prices, margins = np.array(self.prices), arm_values(role, self.prices, len(self.prices))
         return World(
             kind=self.kind,
             population=self.population(network, Buyer, gamma=self.gamma),
@@ -42,8 +43,7 @@ class HawkerSettings(WorldSettings):
             offset=np.zeros(len(prices)),
             by_arm={"price": prices},
             constants={"prices": tuple(self.prices)},
-            controller=seller,
-            controller_options=self.seller_options,
+            role=role,
             scopes=("g1", "c1"),
             reward_name="revenue" if np.array_equal(margins, prices) else "profit",
             outcome_name="bought",

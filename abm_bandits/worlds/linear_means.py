@@ -8,16 +8,19 @@ from pydantic import Field
 
 from abm_bandits.agents.controllers import Police
 from abm_bandits.agents.neighborhood import Neighborhood
+from abm_bandits.agents.runtime.controllers import Role
+from abm_bandits.agents.runtime.exposures import Exposures
 from abm_bandits.agents.runtime.population import Population
-from abm_bandits.core.arrays import ARM, Floats
+from abm_bandits.core.arrays import Floats
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.settings import NonNegative
 from abm_bandits.engine.outcomes import Additive, Bernoulli, Outcomes
-from abm_bandits.engine.world import ArmTables, Optimum, World
+from abm_bandits.engine.world import World
 from abm_bandits.learners.problem import Problem
+from abm_bandits.networks.links import Links
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.effects import Effects
-from abm_bandits.worlds.settings import Class, WorldSettings, ask_each_arm, subclass
+from abm_bandits.worlds.settings import Class, WorldSettings, arm_values, subclass
 
 BOUND_SDS = 3.0
 """Unbounded rewards count as bounded this many noise deviations above the highest mean."""
@@ -49,9 +52,9 @@ class LinearMeansSettings(WorldSettings):
         effects = self.effects()
         arms = effects.spillover.size
         population = self.population(network, Neighborhood, baseline=baseline)
-        police = subclass(self.police, Police)
+        role = Role(subclass(self.police, Police), self.police_options, network.seed)
         gain = np.full(arms, 1.0 if self.goal == "maximize" else -1.0)
-        offset = 0.0 - ask_each_arm(police, self.police_options, "cost", range(arms))
+        offset = 0.0 - arm_values(role, None, arms)
         outcomes = self._outcomes(arms, noise)
         names = self.arm_names or [f"arm {arm}" for arm in range(arms)]
         if len(set(names)) != arms or len(names) != arms:
@@ -71,10 +74,9 @@ class LinearMeansSettings(WorldSettings):
             offset=offset,
             by_arm=effects(0, 0) if effects.fixed else effects,
             constants={"by_count": by_count},
-            controller=police,
-            controller_options=self.police_options,
+            role=role,
             scopes=scopes if linear else scopes[:2],
-            solve=separate if linear else None,
+            separate=separate if linear else None,
             **fields,
         )
 
@@ -141,33 +143,25 @@ def _strength(network: Network) -> Floats:
     return np.bincount(network.owner, network.weight, network.units).astype(float)
 
 
-def influence(network: Network, by_count: bool = False) -> Floats:
+def influence(links: Links, by_count: bool = False) -> Floats:
     """Each unit's column sum in the adjacency matrix, row-normalised unless `by_count`."""
-    weight = np.ones(len(network.neighbor)) if network.weight is None else network.weight
+    weight = links.weight if len(links.weight) else np.ones(len(links.me))
     if not by_count:
-        weight = weight / _strength(network)[network.owner]
-    return np.bincount(network.neighbor, weight, network.units).astype(float)
+        weight = weight / links.strength[links.me]
+    return np.bincount(links.other, weight, len(links.strength)).astype(float)
 
 
-def separate(world: World, by_arm: ArmTables, baseline: Floats) -> dict[str, Optimum]:
+def separate(world: World, exposures: Exposures) -> Floats:
     """The summed mean is a sum over units j of direct[k_j] + spillover[k_j] * influence_j.
 
     So each unit's arm can be chosen on its own, also where links cross clusters.
     """
-    network, arms = world.network, np.arange(world.arms)
-    reach = influence(network, world.constants["by_count"])
-    outcome = baseline[:, None] + by_arm["direct"] + reach[:, None] * by_arm["spillover"]
+    present, arms = exposures.gathering, np.arange(world.arms)
+    direct, spillover = (
+        table[present.run] if len(table) > 1 else table
+        for table in (exposures.setting.by_arm[name] for name in ("direct", "spillover"))
+    )
+    reach = influence(present.links, world.constants["by_count"])
+    outcome = exposures.get("baseline")[0, :, None] + direct + reach[:, None] * spillover
     # Clipping is not linear, but only a classic world clips, and its unit has no neighbours.
-    worth = world.rewards(arms, world.outcomes.means(outcome, arms))
-    by_cluster = np.zeros((network.clusters, world.arms))
-    np.add.at(by_cluster, network.cluster, worth)
-    best = {
-        "g1": np.full(network.units, worth.sum(axis=0).argmax()),
-        "c1": by_cluster.argmax(axis=1)[network.cluster],
-        "full": worth.argmax(axis=1),
-    }
-    units = np.arange(network.units)
-    return {
-        name: Optimum(best[name].astype(ARM), float(worth[units, best[name]].mean()), True)
-        for name in world.scopes
-    }
+    return world.rewards(arms, world.outcomes.means(outcome, arms))

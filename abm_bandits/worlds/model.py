@@ -10,29 +10,30 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import mesa
 import numpy as np
 
-from abm_bandits.agents.controllers import Controller, arm_values, stand_in
-from abm_bandits.agents.runtime.calls import Agents
-from abm_bandits.agents.runtime.schema import overrides
+from abm_bandits.agents.controllers import Controller
+from abm_bandits.agents.mesa_internals import forget_ids, mend_copy
+from abm_bandits.agents.read_only import FixedList
+from abm_bandits.agents.runtime.controllers import ControllerTraits
+from abm_bandits.agents.runtime.schema import is_users
 from abm_bandits.agents.runtime.store import Store
 from abm_bandits.agents.unit import Unit
-from abm_bandits.core.arrays import Array, Ints
+from abm_bandits.core.arrays import Ints
 from abm_bandits.core.errors import BehaviorError, InputError
 from abm_bandits.core.interrupts import safe_interrupts
 from abm_bandits.core.limits import require_memory
 from abm_bandits.core.settings import Seed, Settings
 from abm_bandits.core.streams import stream
 from abm_bandits.core.usercode import blamed
-from abm_bandits.engine.simulation import DayRecord, Simulation
+from abm_bandits.engine.simulation import Simulation
+from abm_bandits.engine.state import DayRecord, Objects
 from abm_bandits.engine.world import Optimum, World
-from abm_bandits.learners.base import checked_arms
-from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.by_hand.bandit import Bandit
-from abm_bandits.learners.custom import Day
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.kinds import as_network
+from abm_bandits.worlds import guards
 from abm_bandits.worlds.collecting import collector
-from abm_bandits.worlds.grids import grid_for, mend_copy
-from abm_bandits.worlds.settings import WorldSettings
+from abm_bandits.worlds.grids import clusters_at, grid_for
+from abm_bandits.worlds.settings import WorldSettings, ask_each_arm
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -55,6 +56,7 @@ class BanditModel(mesa.Model):
 
     Settings: ClassVar[type[WorldSettings]]
     default_learner: ClassVar[str] = "ts-cm"
+    _built = _closing = False
 
     def __init__(
         self,
@@ -96,72 +98,101 @@ class BanditModel(mesa.Model):
         self.world, self.network = world, world.network
         spec = LearnerSpec.parse(learner or self.default_learner)
 
-        self.today: DayRecord | None = None
-        """The latest day, with the arrays of its one learner in row 0."""
-        self.reward = self.total_reward = 0.0
-        self.regret = dict.fromkeys(world.benchmarks, 0.0)
-        """Cumulative pseudo-regret against each benchmark."""
+        self._given = dict(settings)
         self._places: tuple[int, Ints] = (0, np.full(self.network.units, -1))
-        self._arm_values = self._values_of(stand_in(world.controller, world.controller_options))
+        self._clusters_at: dict[Any, set[int]] = {}
+        self._arm_values = self._values_of(world.role.stand_in())
         with blamed(lambda: f"run {self.run}, before day 1"):
             self._populate()
-        setting = world.setting(self.seed, [self.run])
-        agents = Agents(
-            world.population, setting, self.store, self.seed, [self.run], self.units, one_by_one
-        )
-        self.simulation = _Days(world, [spec], self.seed, [self.run], agents)
+        objects = Objects(self.units, self.controller, self.store, one_by_one)
+        self.simulation = _Days(world, [spec], self.seed, [self.run], objects)
         self.simulation.model = self
         self.learner = Bandit(spec, self.simulation.learners[0])
-        object.__setattr__(self.controller, "learner", self.learner)
-        if overrides(world.controller, Controller, "decide", "learn"):
-            self.simulation.players = [_Asked(self.controller, self.store)]
-        self.datacollector = collector(self, model_reporters or {}, agent_reporters or {})
+        self.datacollector = self._own_collector = collector(
+            self, model_reporters or {}, agent_reporters or {}
+        )
         self.datacollector.collect(self)
+        self._built = True
 
     def step(self) -> None:
         if self._halted:
             raise InputError(f"this model cannot go on, since {self._halted}; build a new one")
-        day = self.day + 1
-        try:
-            with safe_interrupts():
-                self._play(day)
-        except BaseException:
-            self._halted = f"day {day} broke off half done"
-            raise
-        self.datacollector.collect(self)
-
-    def _play(self, day: int) -> None:
-        controller, now = self.controller, blamed(lambda: f"run {self.run}, day {day}")
-        with now:
-            if self._values_of(controller) != self._arm_values:
-                raise BehaviorError(
-                    f"the margins or costs of {type(controller).__name__} are asked once, before "
-                    "__init__, and must not change; use class attributes or the world's options"
-                )
-        today = self.today = Simulation.step(self.simulation)
-        self.reward, expected = today.reward.item(), today.expected.item()
-        self.total_reward += self.reward
-        for row, name in enumerate(self.regret):
-            self.regret[name] += today.best.item(row) - expected
-        self.learner.day = day
-        with now:
-            controller.end_of_day(Day(today.batch))
+        self.world.population.require_same_classes()
+        self._require_same_values()
+        self._halted = f"day {self.day + 1} broke off half done"  # Unless it ends.
+        with safe_interrupts():
+            Simulation.step(self.simulation)
+        self._halted, self.learner.day = self._halted * self._closing, self.day
+        self._own_collector.collect(self)  # As in Mesa, a collector of your own is yours to call.
 
     def _values_of(self, controller: Controller) -> list[float]:
-        return arm_values(controller, self.world.problem.prices, self.world.arms)
+        prices = self.world.problem.prices
+        return ask_each_arm(
+            controller, None if prices is None else prices.tolist(), self.world.arms
+        )
+
+    def _require_same_values(self) -> None:
+        if type(self.controller) is self.world.role.base:
+            return
+        with blamed(lambda: f"run {self.run}, day {self.day + 1}"):
+            if self._values_of(self.controller) != self._arm_values:
+                raise BehaviorError(
+                    f"the margins or costs of {type(self.controller).__name__} are asked once, "
+                    "before __init__, and must not change; use class attributes or the world's "
+                    "options, or override reward()"
+                )
+
+    @property
+    def asking(self) -> bool:
+        """Whether the units are being asked how they would respond, so nothing may change."""
+        store = vars(self).get("store")
+        return store is not None and store.frozen == self.world.population.base.response
+
+    def require_not_asking(self, name: str) -> None:
+        if self.asking:
+            self.store.require_writable(name)
+
+    def require_same_cluster(self, unit: Unit, name: str, cell: Any) -> None:
+        """A unit may move on the grid, but its cluster and links would not follow it."""
+        if self._closing:
+            return
+        if name == "pos" or cell is None or self.grid[cell.coordinate] is not cell:
+            raise BehaviorError("a unit stands on model.grid alone; move it by setting its cell")
+        if cell.coordinate not in self._clusters_at:
+            self._clusters_at[cell.coordinate] = clusters_at(self.network, cell.coordinate)
+        if unit.cluster not in self._clusters_at[cell.coordinate]:
+            raise BehaviorError(
+                f"unit {unit.unit} cannot move to the cell {cell.coordinate}, which is outside its "
+                "cluster: its cluster and links are fixed by the network"
+            )
+
+    def reset_rng(self, *given: Any, **named: Any) -> None:
+        guards.refuse("seed")
+
+    reset_randomizer = reset_rng
 
     def __setattr__(self, name: str, value: Any) -> None:
-        # A user's subclass may keep a setting under its own name, and knows what it does with it.
-        is_setting = name in _setting_names(self.Settings) and name != "regret"
-        if is_setting and type(self).__module__.startswith("abm_bandits."):
+        self.require_not_asking(f"model.{name}")
+        if name in guards.FIXED and (
+            self._built or isinstance(getattr(type(self), name, 0), property)
+        ):
+            if name not in ("seed", "run") or value != getattr(self, name):
+                guards.refuse(name)
+        elif name in _setting_names(self.Settings) and not self._may_keep(name, value):
             raise InputError(
                 f"{name} is fixed when the model is built; pass it to {type(self).__name__}(), or "
                 "change the agents' traits"
             )
-        store = vars(self).get("store")
-        if store is not None and store.frozen == self.world.population.base.response:
-            store.require_writable(f"model.{name}")
         object.__setattr__(self, name, value)
+
+    def _may_keep(self, name: str, value: Any) -> bool:
+        """A user's subclass may note a setting that it passed on, or one that its code reads."""
+        if not is_users(type(self)):
+            return False
+        if not self._built or (name in self._given and self._given[name] is value):
+            return True
+        classes = (type(self), self.world.role.cls, *self.world.population.classes)
+        return guards.is_read(name, classes)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         restore: Any = getattr(super(), "__setstate__", self.__dict__.update)
@@ -174,21 +205,38 @@ class BanditModel(mesa.Model):
         return self.simulation.day
 
     @property
+    def today(self) -> DayRecord | None:
+        """The latest day, with the arrays of its one learner in row 0."""
+        return self.simulation.today
+
+    @property
+    def reward(self) -> float:
+        return self.today.reward.item() if self.today else 0.0
+
+    @property
+    def total_reward(self) -> float:
+        return self.simulation.reward.item()
+
+    @property
+    def regret(self) -> Mapping[str, float]:
+        """Cumulative pseudo-regret against each benchmark."""
+        names = self.simulation.benchmarks.names
+        return dict(zip(names, self.simulation.regret.ravel().tolist(), strict=True))
+
+    @property
     def measures(self) -> dict[str, float]:
         """The latest day's mean of each quantity that the agents' `measure` hook records."""
         return {n: v.item() for n, v in self.today.measures.items()} if self.today else {}
 
     @property
     def optima(self) -> dict[str, Optimum]:
-        """The assignment of each benchmark."""
-        return self.simulation.benchmarks.optima[0]
+        """Each benchmark's assignment on the latest day or, before any, with everyone present."""
+        return self.simulation.benchmarks.optima()
 
     @cached_property
     def graph(self) -> nx.Graph:
         """The network as a networkx graph, whose nodes are the units' ids. Links are fixed."""
-        import networkx as nx
-
-        return nx.freeze(self.network.graph())
+        return guards.fixed_graph(self.network)
 
     def regret_against(self, benchmark: str) -> float:
         return self.regret[benchmark]
@@ -208,17 +256,21 @@ class BanditModel(mesa.Model):
         """The unit number and grid cell of the agent that is being built."""
         if len(self.units) == self.network.units:
             raise InputError("every unit of the network already has its agent")
-        self.units.append(agent)
+        list.append(self.units, agent)
         return len(self.units) - 1, next(self._cells)
+
+    def appoint(self, controller: Controller) -> None:
+        """Give the seller or police that is being built its options and traits."""
+        traits = ControllerTraits(self.world.role, learners=1, runs=1)
+        controller.__dict__.update(self.world.role.options, _store=traits, _index=(0, 0, 0))
 
     def register_agent(self, agent: Any) -> None:
         super().register_agent(agent)
-        # Mesa 3.3 counts in a global table, which keeps models alive and is lost in a copy.
-        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+        forget_ids(self)
         agent.unique_id = self._agent_count = self._agent_count + 1
 
     def deregister_agent(self, agent: Any) -> None:
-        if isinstance(agent, Unit | Controller) and not self._halted:
+        if isinstance(agent, Unit | Controller) and not self._closing:
             raise BehaviorError(
                 f"a {type(agent).__name__} cannot be removed, since the network is fixed; keep a "
                 "unit away with an Arrivals class, or let a trait turn its response off"
@@ -226,7 +278,7 @@ class BanditModel(mesa.Model):
         super().deregister_agent(agent)
 
     def remove_all_agents(self) -> None:
-        self._halted = "its agents were removed"
+        self._halted, self._closing = "its agents were removed", True
         super().remove_all_agents()
 
     def _populate(self) -> None:
@@ -234,7 +286,7 @@ class BanditModel(mesa.Model):
         require_memory(BYTES_PER_AGENT * units, f"a model of {units:,} agents")
         self.store = Store(population.columns, learners=1, runs=1)
         self.grid, self._cells = grid_for(self.network.positions, self.random)
-        self.units: list[Any] = []
+        self.units: list[Any] = FixedList()
         """The buyers or neighborhoods, in the order of the network's units."""
         for number, kind in enumerate(population.kind.tolist(), start=1):
             population.classes[kind](self)
@@ -242,7 +294,10 @@ class BanditModel(mesa.Model):
                 name = population.classes[kind].__name__
                 raise BehaviorError(f"{name}.__init__ must call super().__init__(model)")
         del self._cells
-        self.controller = self.world.controller(self)
+        self.controller = self.world.role.cls(self)
+        if "model" not in vars(self.controller):
+            name = self.world.role.cls.__name__
+            raise BehaviorError(f"{name}.__init__ must call super().__init__(model)")
 
 
 @cache
@@ -257,27 +312,9 @@ class _Days(Simulation):
 
     def step(self) -> Any:
         self.model.step()
-        return self.model.today
-
-
-class _Asked:
-    """Routes the engine's calls through a seller's or the police's own hooks."""
-
-    def __init__(self, controller: Controller, store: Store) -> None:
-        self.controller, self.store = controller, store
-
-    def choose(self, batch: Batch) -> Ints:
-        self.store.frozen = "decide"  # Today's benchmarks are settled already.
-        try:
-            answer = self.controller.decide(Day(batch))
-        finally:
-            self.store.frozen = ""
-        arms = self.controller.learner.problem.arms
-        return checked_arms(answer, len(batch), arms, self.controller)
-
-    def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
-        self.store.busy, self.store.frozen = True, "learn"
-        try:
-            self.controller.learn(Day(batch), arms.astype(np.int64), outcomes.copy())
-        finally:
-            self.store.busy, self.store.frozen = False, ""
+        if not self.model.running:
+            raise BehaviorError(
+                f"model.running was set to False on day {self.day}, but every run of a study lasts "
+                "all its days; let serve() sell nothing from then on"
+            )
+        return self.today

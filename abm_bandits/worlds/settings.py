@@ -9,7 +9,8 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from abm_bandits.agents.controllers import stand_in
+from abm_bandits.agents.controllers import Seller
+from abm_bandits.agents.runtime.controllers import Role
 from abm_bandits.agents.runtime.population import Population
 from abm_bandits.agents.unit import Unit
 from abm_bandits.core.arrays import Floats
@@ -101,11 +102,16 @@ def subclass(named: Class | None, base: Any) -> Any:
     return cls
 
 
-def ask_each_arm(cls: type, options: Mapping[str, Any], hook: str, arms: Any) -> Floats:
-    """A seller's margins, or the police's costs."""
-    controller = stand_in(cls, options)
-    with blamed(lambda: "before day 1"):
-        answers = np.array([float(getattr(controller, hook)(arm)) for arm in arms])
+def ask_each_arm(controller: Any, prices: Any, arms: int) -> list[float]:
+    """A seller's margin at each price, or the police's cost of each strategy."""
+    hook, given = ("margin", prices) if isinstance(controller, Seller) else ("cost", range(arms))
+    answers = [float(getattr(type(controller), hook)(controller, arm)) for arm in given]
     if not np.isfinite(answers).all():
-        raise BehaviorError(f"{cls.__name__}.{hook} must be finite, but gave {answers.tolist()}")
+        name = type(controller).__name__
+        raise BehaviorError(f"{name}.{hook} must be finite, but gave {answers}")
     return answers
+
+
+def arm_values(role: Role, prices: Any, arms: int) -> Floats:
+    with blamed(lambda: "before day 1"):
+        return np.array(ask_each_arm(role.stand_in(), prices, arms))

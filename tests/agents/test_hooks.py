@@ -194,8 +194,8 @@ def test_hooks_that_read_the_model_see_the_same_in_a_study():
             seen.append((day.number, model.day, model.steps, model.total_reward, paid))
 
     scenario = load_scenario("hawker", network=CITY, seller=Bookkeeper, days=2, learners="ts-cm")
-    market = stepped(scenario.model(), 2)
-    run_block(scenario, [0])
+    market = stepped(scenario.model(run=1), 2)
+    run_block(scenario, [1])
     assert seen[:2] == seen[2:]
     assert seen[1] == (2, 2, 2, market.total_reward, market.revenue)
 
@@ -231,7 +231,7 @@ def test_a_probability_out_of_range_is_an_error(chance, vectorized):
         def purchase_probability(self, offer):
             return np.where((offer.day == 2) & (self.unit == 4), chance, 0.5)
 
-    message = f"gave {chance} for unit 5, but must give a probability from 0 to 1 .run 0, day 2"
+    message = f"gave {chance} for unit 4 .named 5., but must give a probability .* .run 0, day 2"
     scenario = load_scenario("hawker", network=CITY, agent=Wrong, arrivals=1.0, runs=2, days=3)
     with pytest.raises(BehaviorError, match=message):
         stepped(scenario.model())

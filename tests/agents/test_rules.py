@@ -18,7 +18,7 @@ from abm_bandits import (
     load_scenario,
     run_study,
 )
-from abm_bandits.agents.runtime.schema import is_vectorized
+from abm_bandits.agents.declaring import declares
 
 CITY = {"kind": "city", "size": 90, "p_max": 1.0, "link_scale": 0.4}
 
@@ -88,7 +88,7 @@ def test_flags_and_traits_survive_cloudpickle_into_a_new_process():
     sent = cloudpickle.dumps((Local, CITY))
     done = subprocess.run([sys.executable, "-c", code], input=sent, capture_output=True, check=True)
     assert done.stdout.split() == [b"False", b"0.7", str(play(Local).total_reward).encode()]
-    assert is_vectorized(Local)
+    assert declares(Local, "vectorized")
 
 
 @pytest.mark.parametrize("way", ["crowd", "one by one", "plain"])

@@ -175,11 +175,6 @@ def test_noise_is_fresh_for_each_agent_day_name_and_run_and_shared_by_learners()
     assert np.array_equal(shocks("sd-iid"), drawn[:4])
 
 
-def test_an_optimum_under_noise_is_not_called_proven():
-    assert not HawkerMarket(network=TWELVE, agent=Moody).optima["c1"].proven
-    assert HawkerMarket(network=TWELVE).optima["c1"].proven
-
-
 class Never(Buyer):
     def purchase_probability(self, offer):
         return 0

@@ -30,16 +30,16 @@ def test_history_is_the_mesa_model_day_by_day(club, learner):
     history, model = results.history(learner, 2), results.scenario.model(learner, 2)
     for _, rows in history.groupby("day"):
         model.step()
-        ids = model.network.ids
-        offered = {ids[i]: (b.price, b.bought) for i, b in enumerate(model.buyers) if b.present}
-        assert {r.unit: (r.price, r.outcome) for r in rows.itertuples()} == offered
+        offered = {b.id: (b.unit, b.price, b.bought) for b in model.buyers if b.present}
+        assert {r.unit_name: (r.unit, r.price, r.outcome) for r in rows.itertuples()} == offered
         for row in rows.itertuples():
-            around = [offered[other][0] for other in graph[row.unit] if other in offered]
+            around = [offered[other][1] for other in graph[row.unit_name] if other in offered]
             assert row.neighbors == len(around)
             assert row.share_12 == pytest.approx(around.count(12) / max(len(around), 1))
-            assert row.cluster == graph.nodes[row.unit]["club"]
+            assert row.cluster_name == graph.nodes[row.unit_name]["club"]
+            assert row.cluster == model.buyers[row.unit].cluster
     assert history.reward.sum() == model.total_reward
-    assert set(results.settled.cluster) == {"Mr. Hi", "Officer"}
+    assert dict(results.settled[["cluster", "cluster_name"]].values) == {0: "Mr. Hi", 1: "Officer"}
 
 
 def test_probabilities_are_those_of_the_choices():

@@ -9,7 +9,7 @@ import pytest
 
 from abm_bandits import InputError, run_study
 from abm_bandits.cli import main
-from abm_bandits.studies import reproduction_cells as cells
+from abm_bandits.studies.reproduce import cells
 from abm_bandits.studies.reproduce import runner as reproduction
 
 

@@ -38,14 +38,7 @@ def test_chances_and_regret_are_the_thesis_equations(learner, one_by_one):
     market = HawkerMarket(learner, rng=3, network=network, gamma=0.3, one_by_one=one_by_one)
     assert market.network.crossing_share > 0.1
 
-    def best(assignments):
-        offers = [{b.id: prices[b.cluster] for b in market.buyers} for prices in assignments]
-        return max(offers, key=lambda each: revenue(market, each, 0.3))
-
-    benchmarks = {
-        "g1": best([price] * 4 for price in PRICES),
-        "c1": best(itertools.product(PRICES, repeat=4)),
-    }
+    benchmarks = {"g1": [[p] * 4 for p in PRICES], "c1": list(itertools.product(PRICES, repeat=4))}
     regret = dict.fromkeys(benchmarks, 0.0)
     for _ in range(15):
         market.step()
@@ -53,8 +46,10 @@ def test_chances_and_regret_are_the_thesis_equations(learner, one_by_one):
         means = {b.id: market.latest_of(b.unit, "mean") for b in market.buyers if b.present}
         assert means == pytest.approx(chances(market, offers, 0.3), rel=1e-12)
         assert market.reward == sum(b.price for b in market.buyers if b.bought)
-        for name, prices in benchmarks.items():
-            regret[name] += revenue(market, {i: prices[i] for i in offers}, 0.3)
+        came = [buyer for buyer in market.buyers if buyer.present]
+        for name, choices in benchmarks.items():
+            each = ({buyer.id: prices[buyer.cluster] for buyer in came} for prices in choices)
+            regret[name] += max(revenue(market, other, 0.3) for other in each)
             regret[name] -= revenue(market, offers, 0.3)
     assert market.regret == pytest.approx(regret, abs=1e-9)
 

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from abm_bandits import BehaviorError, InputError, Learner, Policy, load_scenario, run_study
-from abm_bandits.worlds.checking import check_own_learners
 
 CITY = {"kind": "city", "size": 90, "p_max": 1.0}
 SCOPES = ["iid", "g1", "c1", "cm"]
@@ -150,8 +149,8 @@ def test_a_learner_whose_runs_would_share_something_is_caught():
     for faulty, label in (((Shared, "g1"), "Shared-g1"), (Global, "Global")):
         learners = ["ts-cm", (Greedy, "cm"), DearerForTheLonely, faulty]
         scenario = load_scenario("hawker", network=CITY, learners=learners)
-        with pytest.raises(BehaviorError, match=f"^{label}: on day 1, the choice of arms differs"):
-            check_own_learners(scenario.world(), scenario.learners)
+        with pytest.raises(BehaviorError, match=f"^{label}: on day ., the choice of arms differs"):
+            run_study(scenario, runs=2, days=3, workers=1)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Run i of a study is the Mesa model with that seed and run."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -133,7 +134,7 @@ def test_the_constructor_replays_a_study_and_no_global_generator_moves():
     assert before == (random.getstate(), np.random.get_state()[1].tobytes())  # noqa: NPY002
 
 
-class Envious(Buyer, vectorized=True):
+class Envious(Buyer, vectorized=True, steady=True, differences_only=True):
     def unfairness(self, offer):
         return offer.neighbor_sum(lambda me, other: np.maximum(me.price - other.price, 0))
 
@@ -143,7 +144,7 @@ class FeelsOnlyTheDearest(Buyer, vectorized=True):
         return offer.neighbor_mean(lambda me, other: (me.price == 15) * other.price)
 
 
-class TwoSums(Envious, vectorized=True):
+class TwoSums(Envious, vectorized=True, steady=True, differences_only=True):
     def utility(self, offer):
         gap = offer.neighbor_mean(lambda me, other: me.price - other.price)
         return super().utility(offer) * np.exp(gap / 9) + self.degree
@@ -159,9 +160,9 @@ def test_reusing_answers_never_changes_them(agent, weighted):
         weight = np.random.default_rng(0).random(network.links)
         network = Network.from_links(network.pairs(), network.cluster, weight=weight)
     scenario = load_scenario("hawker", network=network, agent=agent, learners="ts-iid,ts-cm,sd-c1")
-    reusing, asking = (Simulation(scenario.world(), scenario.learners, 0, [0, 1]) for _ in range(2))
-    asking.responses.reusing = False
+    worlds = scenario.world(), replace(scenario.world(), trusting=False)
+    reusing, asking = (Simulation(world, scenario.learners, 0, [0, 1]) for world in worlds)
     for _ in range(40):
         one, other = reusing.step(), asking.step()
         assert np.array_equal(one.means, other.means) and np.array_equal(one.best, other.best)
-    assert reusing.responses.reusing == (agent not in (FeelsOnlyTheDearest, Crowded))
+    assert reusing.responses.keeping == (agent not in (FeelsOnlyTheDearest, Crowded))

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from abm_bandits.agents.declaring import declares
 from abm_bandits.agents.runtime.crowd import Crowd
 from abm_bandits.agents.runtime.exposures import Exposures, Gathering, Setting
 from abm_bandits.agents.runtime.individuals import call_each
 from abm_bandits.agents.runtime.population import Population
-from abm_bandits.agents.runtime.schema import is_vectorized
-from abm_bandits.agents.runtime.store import Store
-from abm_bandits.core.arrays import Floats, Ints
+from abm_bandits.agents.runtime.store import Phase, Store
+from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.core.errors import BehaviorError
 from abm_bandits.core.streams import stream
 from abm_bandits.core.usercode import user_frame
+from abm_bandits.learners.batch import Batch
 
 
 class Agents:
@@ -31,8 +32,14 @@ class Agents:
         one_by_one: bool = False,
     ) -> None:
         self.population, self.setting, self.store, self.units = population, setting, store, units
-        self.as_crowd = [is_vectorized(cls) and not one_by_one for cls in population.classes]
+        self.as_crowd = [
+            declares(cls, "vectorized") and not one_by_one for cls in population.classes
+        ]
         self.all_crowds = all(self.as_crowd)
+        self.drew = False
+        """Whether single agents have drawn from the model's generators when they were asked."""
+        self._hooks = {h for h in ("measure", "remember", "end_of_day") if population.overriding(h)}
+        self._fields: dict[str, Array] = {}
         self.noise = {
             name: [stream(seed, run, "noise", name) for run in runs] for name in population.noise
         }
@@ -43,13 +50,16 @@ class Agents:
             values = np.concatenate([self.population.draw(name, rng) for rng in generators])
             self.store.replace({name: values})
 
-    def exposures(self, gathering: Gathering, arms: Ints) -> Exposures:
-        return Exposures(self.store, self.setting, gathering, len(arms), arms)
+    def exposures(
+        self, gathering: Gathering, arms: Ints | None, asked: int | None = None
+    ) -> Exposures:
+        rows = 1 if arms is None else len(arms)
+        return Exposures(self.store, self.setting, gathering, rows, arms, asked=asked)
 
-    def respond(self, exposures: Exposures, played: int = 0) -> Floats:
+    def respond(self, exposures: Exposures, played: bool) -> Floats:
         """Each unit's mean outcome under each assignment.
 
-        Rows from `played` on are only asked about, so they must not use up the agents' draws.
+        One that is not `played` is only asked about, so it must not use up the agents' draws.
         """
         try:
             return self._respond(exposures, played)
@@ -65,23 +75,52 @@ class Agents:
                 f"is a return missing? ({error})"
             ) from error
 
-    def _respond(self, exposures: Exposures, played: int) -> Floats:
-        hook = self.population.base.response
-        means = np.empty((exposures.rows, len(exposures.gathering.unit)))
-        with _Phase(self.store, frozen=hook):
+    def _respond(self, exposures: Exposures, played: bool) -> Floats:
+        hook, size = self.population.base.response, len(exposures.gathering.unit[: exposures.asked])
+        means = np.empty((exposures.rows, size))
+        with Phase(self.store, frozen=hook):
             for crowd, members in self._crowds(exposures, self.population.classes):
+                exposures.timeless = crowd.timeless
                 answer = crowd.fitted(crowd.call(hook, False), hook)
-                if members is None:
+                exposures.timeless = ""
+                if answer.shape == means.shape:
                     return answer
                 means[:, members] = answer
             if not self.all_crowds:
                 self._respond_singly(exposures, hook, played, means)
         return means
 
-    def update(self, exposures: Exposures, hook: str) -> None:
+    def keep_fields(self, fields: dict[str, Array]) -> None:
+        """What the units read while responding, which the hooks that follow may read again."""
+        self._fields = fields if self._hooks else {}
+
+    def reflect(
+        self, batch: Batch, everyone: Batch, arms: Ints, outcomes: Array
+    ) -> dict[str, Floats]:
+        """Call `measure`, `remember` and `end_of_day`, and return what was measured."""
+        if not self._hooks:
+            return {}
+        exposures = self.exposures(batch, arms)
+        exposures.fields.update(self._fields, outcome=outcomes)
+        self._fields = {}
+        measured = self._measure(exposures) if "measure" in self._hooks else {}
+        if "remember" in self._hooks:
+            self._update(exposures, "remember")
+        if "end_of_day" in self._hooks:
+            assert batch.network is not None
+            place = batch.places(batch.network)
+            present = np.zeros((1, len(everyone)), bool)
+            spread = np.zeros((len(outcomes), len(everyone)), outcomes.dtype)
+            present[:, place], spread[:, place] = True, outcomes
+            fields = {"present": present, "outcome": spread}
+            evening = Exposures(self.store, self.setting, everyone, len(outcomes), None, fields)
+            self._update(evening, "end_of_day")
+        return measured
+
+    def _update(self, exposures: Exposures, hook: str) -> None:
         """Call `remember` or `end_of_day` on the classes that override it."""
         classes, with_outcome = self.population.overriding(hook), hook == "remember"
-        with _Phase(self.store):
+        with Phase(self.store):
             crowds = [crowd for crowd, _ in self._crowds(exposures, classes)]
             for crowd in crowds:
                 crowd.call(hook, with_outcome)
@@ -93,7 +132,7 @@ class Agents:
             if members:
                 call_each(self.units, exposures, 0, members, hook, with_outcome)
 
-    def measure(self, exposures: Exposures) -> dict[str, Floats]:
+    def _measure(self, exposures: Exposures) -> dict[str, Floats]:
         """Each recorded quantity of each unit, or NaN for a unit that does not give it."""
         classes, shape = (
             self.population.overriding("measure"),
@@ -109,7 +148,7 @@ class Agents:
                     found[name] = np.full(shape, np.nan)
                 found[name][:, where] = fit(values, name)
 
-        with _Phase(self.store, frozen="measure"):
+        with Phase(self.store, frozen="measure"):
             for crowd, members in self._crowds(exposures, classes):
                 where = slice(None) if members is None else members
                 put(crowd.call("measure", True), where, crowd.fitted)
@@ -119,15 +158,14 @@ class Agents:
                     put(answer, place, lambda value, name: value)
         return found
 
-    def _crowds(
-        self, exposures: Exposures, classes: list[Any]
-    ) -> Iterator[tuple[Crowd, Ints | None]]:
-        population, unit = self.population, exposures.gathering.unit
+    def _crowds(self, exposures: Exposures, classes: list[Any]) -> Iterator[tuple[Crowd, Any]]:
+        population, unit = self.population, exposures.gathering.unit[: exposures.asked]
         for kind, cls in enumerate(population.classes):
             if self.as_crowd[kind] and cls in classes:
-                alone = len(population.classes) == 1
-                members = None if alone else np.flatnonzero(population.kind[unit] == kind)
-                if len(unit if members is None else members):
+                members: Any = None if exposures.asked is None else slice(exposures.asked)
+                if len(population.classes) > 1:
+                    members = np.flatnonzero(population.kind[unit] == kind)
+                if len(unit if members is None else unit[members]):
                     yield Crowd(cls, exposures, members), members
 
     def _singles(self, exposures: Exposures, classes: list[Any]) -> list[int]:
@@ -135,40 +173,25 @@ class Agents:
             return []
         pairs = zip(self.population.classes, self.as_crowd, strict=True)
         single = np.array([cls in classes and not as_crowd for cls, as_crowd in pairs])
-        return np.flatnonzero(single[self.population.kind[exposures.gathering.unit]]).tolist()
+        return np.flatnonzero(
+            single[self.population.kind[exposures.gathering.unit[: exposures.asked]]]
+        ).tolist()
 
-    def _respond_singly(self, exposures: Exposures, hook: str, played: int, means: Floats) -> None:
+    def _respond_singly(self, exposures: Exposures, hook: str, played: bool, means: Floats) -> None:
         members, model = self._singles(exposures, self.population.classes), self.units[0].model
-        exposures.social = True
-        # Each assignment meets the same draws, and the one played (the first) comes last.
-        start = _draw_state(model) if exposures.rows > played else None
-        for row in reversed(range(exposures.rows)):
-            answers = call_each(self.units, exposures, row, members, hook, False)
+        start = None if played else _draw_state(model)  # Each assignment meets the same draws.
+        for row in range(exposures.rows):
+            try:
+                answers = call_each(self.units, exposures, row, members, hook, False)
+            finally:
+                if start is not None and _draw_state(model) != start:
+                    self.drew = True
+                    model.random.setstate(start[0])
+                    model.rng.bit_generator.state = start[1]
             if None in answers:
                 raise BehaviorError(f"{hook} must return a number, not None")
             means[row, members] = answers
-            if start is not None and row >= played and _draw_state(model) != start:
-                exposures.drew = True
-                model.random.setstate(start[0])
-                model.rng.bit_generator.state = start[1]
 
 
 def _draw_state(model: Any) -> tuple[Any, Any]:
     return model.random.getstate(), model.rng.bit_generator.state
-
-
-class _Phase:
-    """Marks the store while hooks run."""
-
-    def __init__(self, store: Store, frozen: str = "") -> None:
-        self.store, self.frozen = store, frozen
-        # exp() of a very low utility overflows on the way to a chance of exactly 0.
-        self.quiet = np.errstate(over="ignore")
-
-    def __enter__(self) -> None:
-        self.store.busy, self.store.frozen = True, self.frozen
-        self.quiet.__enter__()
-
-    def __exit__(self, *failure: Any) -> None:
-        self.quiet.__exit__(*failure)
-        self.store.busy, self.store.frozen = False, ""

@@ -4,28 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from abm_bandits.agents.declaring import declares
 from abm_bandits.agents.exposure import Exposure, LinkFunction
+from abm_bandits.agents.read_only import ReadOnly
 from abm_bandits.agents.runtime.exposures import Exposures
 from abm_bandits.agents.runtime.store import misfit
 from abm_bandits.core.arrays import Array, Ints
 from abm_bandits.core.errors import BehaviorError
 
 _LARGEST_TABLE = 4096
-
-
-class ReadOnly(np.ndarray):
-    """Values read from a crowd. `x += 1` makes a new array, while `x[mask] = 9` fails."""
-
-    __iadd__: Any = np.ndarray.__add__
-    __isub__: Any = np.ndarray.__sub__
-    __imul__: Any = np.ndarray.__mul__
-    __itruediv__: Any = np.ndarray.__truediv__
-    __ifloordiv__: Any = np.ndarray.__floordiv__
-    __imod__: Any = np.ndarray.__mod__
-    __ipow__: Any = np.ndarray.__pow__
-    __iand__: Any = np.ndarray.__and__
-    __ior__: Any = np.ndarray.__or__
-    __ixor__: Any = np.ndarray.__xor__
 
 
 def _stretched(values: Array, rows: int, kind: Any = np.ndarray) -> Array:
@@ -41,12 +28,18 @@ class Crowd(Exposure):
     Writes are held back until `commit`, so that every class sees the same neighbours.
     """
 
-    def __init__(self, cls: Any, exposures: Exposures, members: Ints | None) -> None:
+    def __init__(self, cls: Any, exposures: Exposures, members: Ints | slice | None) -> None:
         self._exposures, self._members = exposures, members
-        self._size = len(exposures.gathering.unit if members is None else members)
+        unit = exposures.gathering.unit
+        self._size = len(unit if members is None else unit[members])
         self._written: dict[str, Array] = {}
         self._in_link_function = False
         self._cls = cls
+
+    @property
+    def timeless(self) -> str:
+        """The name of its class, if that declares that the day does not matter."""
+        return self._cls.__name__ * declares(self._cls, "steady")
 
     def call(self, hook: str, with_outcome: bool) -> Any:
         agent = object.__new__(self._cls)
@@ -83,7 +76,6 @@ class Crowd(Exposure):
 
     @property
     def neighbor_count(self) -> Any:
-        self._exposures.social = True
         strength = self._exposures.gathering.links.strength
         return _stretched(self._own(strength[None]), self._exposures.rows)
 
@@ -100,14 +92,14 @@ class Crowd(Exposure):
         if table is not None and exposures.arms is not None:
             totals = exposures.total_by_arms(table, exposures.arms, mean)
         else:
-            exposures.social, links = True, exposures.gathering.links
+            links = exposures.gathering.links
             values = function(_LinkEnd(exposures, links.me), _LinkEnd(exposures, links.other))
             totals = links.total(np.broadcast_to(values, (exposures.rows, len(links.me))), mean)
         self._in_link_function = False
         return self._own(totals)
 
     def _own(self, values: Array) -> Array:
-        return values if self._members is None else values.take(self._members, axis=1)
+        return values if self._members is None else np.ascontiguousarray(values[:, self._members])
 
     def _view(self, name: str, kind: Any = ReadOnly, latest: bool = False) -> Array:
         if self._in_link_function:

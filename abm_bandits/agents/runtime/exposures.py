@@ -9,9 +9,9 @@ import numpy as np
 from abm_bandits.agents.runtime.contrast import Contrast, find_contrast
 from abm_bandits.agents.runtime.store import Store
 from abm_bandits.core.arrays import Array, Floats, Ints, compiled
-from abm_bandits.core.errors import unknown
+from abm_bandits.core.errors import BehaviorError, unknown
 from abm_bandits.learners.batch import Batch
-from abm_bandits.networks.links import Links
+from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
 
 
 class Gathering(Protocol):
@@ -34,6 +34,12 @@ class Sample(NamedTuple):
     unit: Ints
     run: Ints
     links: Links
+
+
+def apart(day: int, unit: Ints, run: Ints) -> Sample:
+    """These units, each with no neighbour."""
+    nobody = np.empty(0, POSITION)
+    return Sample(day, unit, run, Links(nobody, nobody, UNWEIGHTED, np.zeros(len(unit))))
 
 
 class Setting(NamedTuple):
@@ -60,11 +66,10 @@ class Exposures:
     arms: Ints | None
     fields: dict[str, Array] = field(default_factory=dict)
     """Arrays of one row, or of a row for each assignment, by units."""
-    read_day: bool = False
-    drew: bool = False
-    """Whether single agents drew from the model's generators."""
-    social: bool = False
-    """Whether anything was read that neighbours on a unit's own arm could change."""
+    asked: int | None = None
+    """If set, only this many of the first units respond. The others are just their neighbours."""
+    timeless: str = ""
+    """The name of a class that responds now, and has declared that the day does not matter."""
     _contrast: Contrast | None = None
     _contrasted: bool = False
 
@@ -84,7 +89,6 @@ class Exposures:
     def total_by_arms(self, table: Floats, arms: Ints, mean: bool) -> Floats:
         """Each unit's sum or mean of `table[run, my arm, other's arm]` over its neighbours."""
         felt_alike = bool(table.diagonal(0, 1, 2).any())
-        self.social |= felt_alike
         run, contrast = self.gathering.run, None if felt_alike else self.contrast
         if contrast is None:
             return self.gathering.links.total_by_arms(table, arms, run, mean)
@@ -95,7 +99,8 @@ class Exposures:
     def constant(self, name: str) -> Any:
         """A value that is the same for every unit, or None if there is none of that name."""
         if name == "day":
-            self.read_day = True
+            if self.timeless:
+                raise BehaviorError(f"{self.timeless} reads the day, so drop its steady=True")
             return self.gathering.day
         return self.setting.constants.get(name)
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from abm_bandits.agents.declaring import declares
 from abm_bandits.agents.exposure import Exposure, LinkFunction
+from abm_bandits.agents.read_only import FixedList
 from abm_bandits.agents.runtime.exposures import Exposures
-from abm_bandits.agents.runtime.schema import is_vectorized
 from abm_bandits.core.errors import BehaviorError
 
 _CONTAINERS = (list, dict, set, deque, np.ndarray)
@@ -104,7 +105,7 @@ def call_each(
     if len(members) < len(unit):
         unit = unit[members]
     called = list(map(agents.__getitem__, unit.tolist()))
-    flagged = {cls for cls in set(map(type, called)) if is_vectorized(cls)}
+    flagged = {cls for cls in set(map(type, called)) if declares(cls, "vectorized")}
     if not flagged:
         return _call(called, _Row(exposures, row, False), members, hook, with_outcome)
     answers: dict[int, Any] = {}
@@ -148,19 +149,23 @@ def _call(
         if not _unchanged(container, before):
             raise BehaviorError(
                 f"{hook} and what it calls must not change anything, but they changed {name}; "
-                "keep state in remember() or end_of_day()"
+                "keep state in remember() or end_of_day(), and a seller's stock in serve()"
             )
     return answers
 
 
 def _contents(called: list[Any], day: int) -> list[tuple[str, Any, Any]]:
-    """What is in the lists, dicts, sets and arrays of a few agents, other ones each day."""
+    """What is in the lists, dicts, sets and arrays of the controller and the model, and of a few
+    agents, other ones each day."""
     turn = {(day + i * len(called) // _WATCHED) % len(called) for i in range(_WATCHED) if called}
+    owners = [(called[i], "") for i in turn]
+    if called and called[0].model.asking:
+        owners += [(called[0].model.controller, "_"), (called[0].model, "_")]
     return [
-        (f"{type(called[i]).__name__}.{name}", value, _items(value))
-        for i in turn
-        for name, value in vars(called[i]).items()
-        if isinstance(value, _CONTAINERS)
+        (f"{type(owner).__name__}.{name}", value, _items(value))
+        for owner, hidden in owners
+        for name, value in vars(owner).items()
+        if isinstance(value, _CONTAINERS) and name[0] != hidden and not isinstance(value, FixedList)
     ]
 
 

@@ -7,16 +7,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import Generator
 
+from abm_bandits.agents.declaring import declares
 from abm_bandits.agents.runtime.schema import (
     check_class,
     check_names,
-    is_vectorized,
+    is_users,
     overrides,
     traits_of,
 )
 from abm_bandits.agents.sources import Column, find_column, unit_values
 from abm_bandits.agents.traits import Fact, Noise, Trait
-from abm_bandits.agents.unit import Unit
+from abm_bandits.agents.unit import Unit, require_as_shipped
 from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.core.errors import BehaviorError, InputError, unknown
 from abm_bandits.core.streams import stream
@@ -53,8 +54,9 @@ class Population:
         for cls in self.classes:
             if not issubclass(cls, base):
                 raise InputError(f"{cls.__name__} must be a subclass of {base.__name__}")
+            require_as_shipped(cls)
             check_names(cls, base)
-            check_class(cls)
+            check_class(cls, base)
         sizes = apportion(network.units, np.array(list(shares.values())))
         self.kind = np.repeat(np.arange(len(sizes)), sizes)
         """Each unit's index into `classes`."""
@@ -64,6 +66,7 @@ class Population:
         """For each declared draw, the classes that have it and their distributions."""
         self.from_table: set[str] = set()
         declared = [traits_of(cls) for cls in self.classes]
+        self._traits = {cls: list(own) for cls, own in zip(self.classes, declared, strict=True)}
         settable = {n for own in declared for n, t in own.items() if _is_settable(t)}
         for name in sorted(traits.keys() - settable):
             raise unknown("trait", name, sorted(settable))
@@ -92,9 +95,24 @@ class Population:
         part.columns = {name: column[units] for name, column in self.columns.items()}
         return part
 
+    def declares(self, promise: str) -> bool:
+        """Whether every class makes this promise."""
+        return all(declares(cls, promise) for cls in self.classes)
+
     @property
-    def vectorized(self) -> bool:
-        return all(map(is_vectorized, self.classes))
+    def of_users(self) -> list[Any]:
+        return list(filter(is_users, self.classes))
+
+    def require_same_classes(self) -> None:
+        """Refuse a value that was put on a class in place of a trait, which agents would miss."""
+        for cls, names in self._traits.items():
+            require_as_shipped(cls)
+            for name in names:
+                if not isinstance(getattr(cls, name), Trait):
+                    raise BehaviorError(
+                        f"{cls.__name__}.{name} was replaced on the class while its agents exist; "
+                        f"set it on them, as in model.agents.set({name!r}, value)"
+                    )
 
     def overriding(self, *hooks: str) -> list[Any]:
         """The classes that override any of these hooks."""

@@ -4,14 +4,17 @@ Everything is read from the MRO when a world is built. `__init_subclass__` canno
 cloudpickle makes a class first and fills it in afterwards.
 """
 
+import inspect
 from collections import deque
 from difflib import get_close_matches
+from numbers import Real
 from types import CodeType, FunctionType
 
 import mesa
 
+from abm_bandits.agents.controllers import Controller
+from abm_bandits.agents.declaring import declares
 from abm_bandits.agents.traits import Fact, Trait
-from abm_bandits.agents.unit import Unit
 from abm_bandits.core.errors import BehaviorError
 
 _RESERVED = {
@@ -22,14 +25,14 @@ _RESERVED = {
 """Names that a hook's argument or an agent has already."""
 
 
-def _own_classes(cls: type) -> list[type]:
-    """The classes of the MRO above those that every unit has."""
-    return [base for base in cls.__mro__ if base not in Unit.__mro__]
+def _own_classes(cls: type, base: type) -> list[type]:
+    """The classes of the MRO above `base`."""
+    return [own for own in cls.__mro__ if own not in base.__mro__]
 
 
-def is_vectorized(cls: type) -> bool:
-    """Whether the class itself carries the flag, which is not inherited."""
-    return bool(vars(cls).get("_vectorized", False))
+def is_users(cls: type) -> bool:
+    """Whether a class comes from outside this package, whose own are tested once and for all."""
+    return not cls.__module__.startswith("abm_bandits.")
 
 
 def overrides(cls: type, base: type, *methods: str) -> bool:
@@ -44,7 +47,17 @@ def check_names(cls: type, base: type) -> None:
                 f"{cls.__name__} defines {method}(), which the day never calls; override a hook "
                 "such as end_of_day()"
             )
-    members = [item for own in cls.__mro__ if own not in base.__mro__ for item in vars(own).items()]
+    try:
+        inspect.signature(cls.__init__).bind(None, None)  # type: ignore[misc]
+    except TypeError as error:
+        raise BehaviorError(
+            f"the world builds each {cls.__name__} from the model alone ({error}); take starting "
+            "values from a Trait, a class attribute or the model"
+        ) from None
+    members = [item for own in _own_classes(cls, base) for item in vars(own).items()]
+    for name, value in members:
+        if isinstance(getattr(base, name, None), FunctionType) and isinstance(value, Real | Trait):
+            raise BehaviorError(f"{name} is a hook, so {cls.__name__} cannot keep a value in it")
     used = {name for _, value in members for name in _names_used(value)}
     untouched = [
         name
@@ -70,21 +83,21 @@ def _names_used(member: object) -> set[str]:
     return set(code.co_names).union(*map(_names_used, code.co_consts))
 
 
-def check_class(cls: type) -> None:
-    for base in _own_classes(cls):
+def check_class(cls: type, root: type) -> None:
+    for base in _own_classes(cls, root):
         for name, value in vars(base).items():
             # An empty container is there to be filled. Mesa and Python keep their own.
             empty = isinstance(value, list | dict | set | deque) and not value
-            own = name in _names_used(cls.__init__) or name[:2] == "__" or hasattr(Unit, name)  # type: ignore[misc]
+            own = name in _names_used(cls.__init__) or name[:2] == "__" or hasattr(root, name)  # type: ignore[misc]
             if empty and not own:
                 raise BehaviorError(
                     f"all agents, learners and runs would share {base.__name__}.{name}; create it "
                     "in __init__, or keep numbers in a Trait"
                 )
-    if not is_vectorized(cls):
+    if not declares(cls, "vectorized"):
         return
-    for base in _own_classes(cls):
-        if not is_vectorized(base) and base.__module__ not in ("abc", "typing"):
+    for base in _own_classes(cls, root):
+        if not declares(base, "vectorized") and base.__module__ not in ("abc", "typing"):
             raise BehaviorError(
                 f"{cls.__name__} is vectorized but inherits from {base.__name__}, which is not; "
                 f"drop the flag, or make {base.__name__} an agent class with vectorized=True"
@@ -104,7 +117,7 @@ def traits_of(cls: type) -> dict[str, Trait]:
             if isinstance(traits.get(name), Fact) and not isinstance(value, Fact):
                 raise BehaviorError(f"{base.__name__} cannot set {name}, which the world sets")
             if isinstance(value, Trait):
-                if name in _RESERVED:
+                if name in (dir(Controller) if issubclass(cls, Controller) else _RESERVED):
                     raise BehaviorError(f"{base.__name__} cannot have a trait named {name!r}")
                 if getattr(value, "name", None) != name:  # Added later, or given two names.
                     value = value.with_default(value.default)

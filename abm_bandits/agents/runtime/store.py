@@ -53,7 +53,7 @@ class Store:
         if self.frozen:
             raise BehaviorError(
                 f"{self.frozen} must not change anything, but it set {name}; "
-                "change traits in remember() or end_of_day()"
+                "change a unit in remember() or end_of_day(), and a seller's stock in serve()"
             )
 
     def replace(self, columns: Mapping[str, Array]) -> None:
@@ -72,6 +72,23 @@ class Store:
             column = np.tile(column, np.floor_divide(self.shape, column.shape))
             self.columns[name], self.cells[name] = column, column[0].data
         _scatter(column, unit, run, self.units, values)
+
+
+class Phase:
+    """Marks the store while hooks run."""
+
+    def __init__(self, store: Store, frozen: str = "", busy: bool = True) -> None:
+        self.store, self.frozen, self.busy = store, frozen, busy
+        # exp() of a very low utility overflows on the way to a chance of exactly 0.
+        self.quiet = np.errstate(over="ignore")
+
+    def __enter__(self) -> None:
+        self.store.busy, self.store.frozen = self.busy, self.frozen
+        self.quiet.__enter__()
+
+    def __exit__(self, *failure: Any) -> None:
+        self.quiet.__exit__(*failure)
+        self.store.busy, self.store.frozen = False, ""
 
 
 def misfit(name: str, dtype: np.dtype, value: Any) -> BehaviorError:

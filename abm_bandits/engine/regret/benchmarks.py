@@ -1,56 +1,201 @@
-"""The benchmark assignments, scored on each day's arrivals."""
+"""Each day's best assignments, for the world as it is and the units that came."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from abm_bandits.agents.runtime.calls import Agents
-from abm_bandits.core.arrays import Floats, Ints, compiled
-from abm_bandits.engine.regret.appraisal import find_optima
+from abm_bandits.core.arrays import ARM, Floats, Ints, compiled
+from abm_bandits.engine.regret.borders import Plan, border_tables
+from abm_bandits.engine.regret.climbing import climb
+from abm_bandits.engine.regret.elimination import eliminate
+from abm_bandits.engine.responses import Responses
 from abm_bandits.engine.world import Optimum, World
 from abm_bandits.learners.batch import Batch
 
+MOST_AT_ONCE = 1_000_000
+"""How many answers one call may ask for."""
+
+
+class Best(NamedTuple):
+    """The benchmarks of one day."""
+
+    batch: Batch
+    """The day's, or that of one run where all runs are alike."""
+    totals: Floats
+    """Benchmarks by runs: the expected reward."""
+    single: Ints
+    """The `g1` arm of each run."""
+    by_cluster: Ints
+    """Runs by clusters: the `c1` arms. A cluster that nobody came to has the `g1` arm."""
+    by_unit: Ints | None
+    """The `full` arm of each unit present."""
+    exact: bool
+    """Whether no `c1` assignment can be better."""
+
 
 class Benchmarks:
-    def __init__(self, world: World, agents: Agents, seed: int, runs: Sequence[int]) -> None:
-        self.world, self.agents, self.seed, self.runs = world, agents, seed, runs
+    def __init__(self, world: World, responses: Responses) -> None:
+        self.world, self.responses, self.agents = world, responses, responses.agents
         self.names = world.benchmarks
-        self.optima: list[dict[str, Optimum]] = [{}]
-        """For each run, or one for all."""
-        self.kept: Floats | None = None
-        self._find()
+        self.latest: Best | None = None
+        self._edits = -1
+        self._with_everyone: tuple[int, Best] | None = None
+        self._one_run = Batch.everyone(world.network) if self.names else None
+        self._kept_rewards: tuple[Floats, Floats] | None = None
+        self._standing: tuple[int, Ints] | None = None
+        if "c1" in self.names and not world.exact:
+            self._standing_arms()  # Before any run's draws, so that no block can change it.
 
-    def due(self) -> int:
-        """How many benchmarks the agents must be asked about today."""
-        if self.names and self.edits != self.agents.store.edits:
-            self._find()  # Someone changed an agent's trait between days.
-        return len(self.names) if self.kept is None else 0
+    def score(self, batch: Batch) -> Floats:
+        """Benchmarks by runs: what each expects to earn today."""
+        world, runs, edits = self.world, batch.layout.runs, self.agents.store.edits
+        if self._one_run is None:
+            return np.empty((0, runs))
+        if world.searched_once:
+            self.latest = self.with_everyone()
+        elif not (world.steady and world.everyone_comes and self._edits == edits):
+            self._one_run.day = batch.day
+            self.latest = self._find(self._one_run if world.runs_alike else batch, world.daily_plan)
+        assert self.latest is not None
+        self._edits, totals = edits, self.latest.totals
+        return totals if totals.shape[1] == runs else np.repeat(totals, runs, axis=1)
 
-    def fill(self, batch: Batch, rows: Ints) -> None:
-        """Write each benchmark's arms for the units present."""
-        if len(rows):
-            _fill(self.assignments, batch.unit, batch.layout.run_start, rows)
+    def with_everyone(self) -> Best:
+        """The first run's benchmarks with everyone present, after a search that takes its time."""
+        world, edits = self.world, self.agents.store.edits
+        shared = world.steady and not (world.bayesian or edits)
+        if shared and world.known_best is not None:
+            return world.known_best
+        if self._with_everyone is None or self._with_everyone[0] != edits:
+            assert self._one_run is not None
+            self._with_everyone = edits, self._find(self._one_run, world.thorough_plan, True)
+        if shared:
+            world.known_best = self._with_everyone[1]
+        return self._with_everyone[1]
 
-    def score(self, expected: Floats, repeats: bool) -> Floats:
-        """Today's expected reward of each. If every day `repeats` it, it is worked out once."""
-        if self.kept is not None:
-            return self.kept
-        self.kept = expected if repeats else None
-        return expected
+    @property
+    def proven(self) -> dict[str, bool]:
+        """For each benchmark, whether nothing of its kind could have done better on any day."""
+        return {
+            name: (name != "c1" or self.world.exact) and not self.agents.drew for name in self.names
+        }
 
-    def _find(self) -> None:
-        self.edits, self.kept = self.agents.store.edits, None
-        if self.names:
-            self.optima = find_optima(self.world, self.agents, self.seed, self.runs)
-            self.assignments = np.array(
-                [[o[name].arms for name in self.names] for o in self.optima]
+    def optima(self, with_everyone: bool = False) -> dict[str, Optimum]:
+        """The first run's assignments on the latest day or, before any, with everyone present."""
+        if not self.names:
+            return {}
+        best = self.with_everyone() if with_everyone or self.latest is None else self.latest
+        network, present = self.world.network, best.batch.layout.run_start[1]
+        arms = {"g1": np.full(network.units, best.single[0]), "c1": best.by_cluster[0]}
+        arms["c1"] = arms["c1"][network.cluster]
+        if best.by_unit is not None:
+            arms["full"] = arms["c1"].copy()
+            arms["full"][best.batch.unit[:present]] = best.by_unit[:present]
+        means = (best.totals[:, 0] / max(present, 1)).tolist()
+        return {
+            name: Optimum(arms[name], mean, (best.exact or name != "c1") and not self.agents.drew)
+            for name, mean in zip(self.names, means, strict=True)
+        }
+
+    def _find(self, batch: Batch, plan: Plan | None, thorough: bool = False) -> Best:
+        world, layout = self.world, batch.layout
+        by_unit, totals = None, {}
+        if world.separate is None:
+            worth = self.uniform_totals(batch)
+        else:
+            own = world.separate(world, self.agents.exposures(batch, None))
+            worth = _by_cell(own, np.arange(len(batch)), layout.cluster_start, layout.runs)
+            by_unit, top = own.argmax(axis=1).astype(ARM), own.max(axis=1)[:, None]
+            totals["full"] = _by_cell(top, np.arange(len(batch)), layout.run_start, layout.runs)
+        single, totals["g1"], by_cluster, totals["c1"] = _tops(worth, layout.sizes)
+        exact = world.separate is not None or plan is not None
+        if world.separate is None and "c1" in self.names:
+            candidates = [by_cluster.copy()]
+            if plan is not None:
+                tables = border_tables(batch, self.responses, plan)
+                totals["c1"] = eliminate(worth, tables, plan, by_cluster)
+                # Agents who draw for themselves meet other draws in the tables than in the day.
+                candidates = [by_cluster.copy()] * self.agents.drew
+            elif thorough:
+                candidates += climb(self.responses, batch, worth[0])
+            else:
+                candidates.append(np.broadcast_to(self._standing_arms(), by_cluster.shape))
+            if candidates:
+                by_cluster, totals["c1"] = self._best_of(batch, candidates, single, totals["g1"])
+        found = np.array([totals[name].ravel() for name in self.names])
+        return Best(batch, found, single, by_cluster, by_unit, exact)
+
+    def _standing_arms(self) -> Ints:
+        """The `c1` arms with everyone present, of each run or of all, to try on any day."""
+        agents, edits = self.agents, self.agents.store.edits
+        if not self.world.bayesian:
+            return self.with_everyone().by_cluster
+        if self._standing is None or self._standing[0] != edits:
+            assert self._one_run is not None
+            whole, found = agents.setting, []
+            for run in range(len(whole.by_arm["direct"])):
+                own = {name: table[run : run + 1] for name, table in whole.by_arm.items()}
+                agents.setting = whole._replace(by_arm=own)
+                found.append(self._find(self._one_run, self.world.thorough_plan, True).by_cluster)
+            agents.setting, self._standing = whole, (edits, np.concatenate(found))
+        return self._standing[1]
+
+    def uniform_totals(self, batch: Batch) -> Floats:
+        """Runs by clusters by arms: the expected reward with everyone on the one arm."""
+        world, layout = self.world, batch.layout
+        if (alone := self.responses.alone()) is not None:
+            if self._kept_rewards is None or self._kept_rewards[0] is not alone:
+                arms = np.arange(world.arms)
+                self._kept_rewards = alone, world.rewards(arms, world.outcomes.means(alone, arms))
+            return _by_cell(self._kept_rewards[1], batch.unit, layout.cluster_start, layout.runs)
+        parts, step = [], max(1, MOST_AT_ONCE // max(len(batch), 1))
+        for first in range(0, world.arms, step):
+            some = np.arange(first, min(first + step, world.arms), dtype=ARM)
+            rewards = self.responses.ask(batch, np.repeat(some[:, None], len(batch), axis=1)).T
+            parts.append(
+                _by_cell(rewards, np.arange(len(batch)), layout.cluster_start, layout.runs)
             )
+        return np.concatenate(parts, axis=2)
+
+    def _best_of(
+        self, batch: Batch, candidates: list[Ints], single: Ints, floor: Floats
+    ) -> tuple[Ints, Floats]:
+        """In each run, the best of some assignments and the best single arm."""
+        layout, stacked = batch.layout, np.array(candidates, ARM)
+        rewards = self.responses.ask(
+            batch, np.array(stacked[:, batch.run, batch.cluster], order="C")
+        )
+        totals = _by_cell(rewards.T, np.arange(len(batch)), layout.run_start, layout.runs)[:, 0]
+        best, top = stacked[totals.argmax(axis=1), np.arange(layout.runs)], totals.max(axis=1)
+        return np.where((top > floor)[:, None], best, single[:, None]), np.maximum(top, floor)
 
 
 @compiled
-def _fill(assignments: Ints, unit: Ints, run_start: Ints, rows: Ints) -> None:
-    for row in range(len(rows)):
-        for run in range(len(run_start) - 1):
-            best = assignments[run % len(assignments), row]
-            for p in range(np.uint64(run_start[run]), np.uint64(run_start[run + 1])):
-                rows[row, p] = best[np.uint64(unit[p])]
+def _by_cell(table: Floats, row: Ints, start: Ints, runs: int) -> Floats:
+    """The sum of `table[row]` over each slice of `row`, as runs by slices by columns."""
+    sums = np.empty((len(start) - 1, table.shape[1]))
+    for cell in range(len(sums)):
+        for column in range(table.shape[1]):
+            total = 0.0
+            for p in range(np.uint64(start[cell]), np.uint64(start[cell + 1])):
+                total += table[np.uint64(row[p]), column]
+            sums[cell, column] = total
+    return sums.reshape(runs, -1, table.shape[1])
+
+
+@compiled
+def _tops(worth: Floats, sizes: Ints) -> tuple[Ints, Floats, Ints, Floats]:
+    """The best arm of each run with its total, then the best of each cluster with their total."""
+    runs, clusters, arms = worth.shape
+    single, by_cluster = np.zeros(runs, ARM), np.zeros((runs, clusters), ARM)
+    whole, apart = np.full(runs, -np.inf), np.zeros(runs)
+    for run in range(runs):
+        for arm in range(arms):
+            total = worth[run, :, arm].sum()
+            if total > whole[run]:
+                single[run], whole[run] = arm, total
+        for cluster in range(clusters):
+            best = worth[run, cluster].argmax() if sizes[run, cluster] else single[run]
+            by_cluster[run, cluster] = best
+            apart[run] += worth[run, cluster, best]
+    return single, whole, by_cluster, apart

@@ -27,6 +27,8 @@ class NonParametricThompson(SamplingPolicy):
     1
     """
 
+    needs_bound = True
+
     class Options(Settings):
         bound: PerArm | None = None
         """The fake reward. By default, the best reward that an arm can give."""

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from abm_bandits.agents.runtime.exposures import Sample
 from abm_bandits.config.scenario import load_scenario
 from abm_bandits.core.arrays import ARM, Array, Floats, Ints
-from abm_bandits.engine.regret.appraisal import Appraiser
-from abm_bandits.engine.regret.search import stars, uniform_rewards
+from abm_bandits.core.usercode import blamed
+from abm_bandits.engine.regret.climbing import stars
+from abm_bandits.engine.state import State
 from abm_bandits.engine.world import Optimum, World
-from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
 from abm_bandits.networks.network import Network
+from abm_bandits.studies.describe.survey import survey
 from abm_bandits.studies.describe.text import in_words, suggest_scope
 from abm_bandits.worlds.checking import check_world
 from abm_bandits.worlds.kinds import open_run
@@ -27,8 +27,8 @@ def describe(
 ) -> dict[str, Any]:
     """A world's facts, ready for JSON. The arguments are those of `load_scenario`.
 
-    Means are expected rewards per unit with everyone present. Where each run has a world of its
-    own, they are run 0's.
+    Means are expected rewards per unit that comes. Where they depend on the day or on who comes,
+    they are estimates over the study's days. Where each run has its own world, they are run 0's.
 
     >>> found = describe("hawker")
     >>> found["units"], found["best"]["g1"]
@@ -39,16 +39,15 @@ def describe(
     check_world(world)
     network, names = world.network, world.arm_names
     simulation = open_run(world, "uniform", seed, 0)
-    optima = simulation.benchmarks.optima[0]
-    appraise = Appraiser(world, simulation.agents, seed, 0)
-    by_cluster = _cluster_means(appraise, network, world.arms)
-    means = network.cluster_sizes @ by_cluster / network.units
-    alone = _means_without_links(appraise, network, world.arms) if network.links else means
+    with blamed(lambda: "while describing the world"):
+        seen = survey(simulation, loaded.study.days)
+    optima, by_cluster, means = seen.optima, seen.truth.by_cluster, seen.truth.means
+    alone = seen.without_links if network.links else means
     tolerance = 1e-12 * float(np.abs(by_cluster).max())
     best, best_alone = (np.flatnonzero(m >= m.max() - tolerance) for m in (means, alone))
     assumption = {
         "C1": _equality(network, by_cluster, means, best, tolerance),
-        "C2": _sufficiency(appraise, world, int(best[0]), tolerance),
+        "C2": _sufficiency(simulation, int(best[0]), tolerance),
     }
     found = {
         "name": loaded.name,
@@ -69,7 +68,9 @@ def describe(
         "goal": getattr(loaded.world_settings, "goal", "maximize"),
         "same_world": not (world.bayesian or loaded.study.redraw_network),
         "no_regret_reason": world.no_regret_reason,
-        "exact_means": bool(appraise.exact),
+        "exact_means": seen.truth.exact,
+        "days_surveyed": seen.days,
+        "best_arm_from_day": {str(day): names[arm] for day, arm in seen.best_from.items()},
         "arms": list(names),
         "means": dict(zip(names, means.tolist(), strict=True)),
         "means_without_spillover": dict(zip(names, alone.tolist(), strict=True)),
@@ -86,22 +87,6 @@ def describe(
     return found
 
 
-def _cluster_means(appraise: Appraiser, network: Network, arms: int) -> Floats:
-    """Clusters by arms, with everyone on the one arm."""
-    totals = [
-        np.bincount(network.cluster, uniform_rewards(appraise, network, arm), network.clusters)
-        for arm in range(arms)
-    ]
-    return np.transpose(totals) / np.maximum(network.cluster_sizes, 1)[:, None]
-
-
-def _means_without_links(appraise: Appraiser, network: Network, arms: int) -> Floats:
-    units, nobody = network.units, np.empty(0, POSITION)
-    links = Links(nobody, nobody, UNWEIGHTED, np.zeros(units))
-    apart = Sample(1, np.arange(units), np.zeros(units, np.int64), links)
-    return np.array([appraise(apart, np.full((1, units), arm, ARM)).mean() for arm in range(arms)])
-
-
 def _equality(
     network: Network, by_cluster: Floats, means: Floats, best: Ints, tolerance: float
 ) -> dict[str, Any]:
@@ -112,26 +97,26 @@ def _equality(
     return found | {"clusters_with_another_best_arm": int((others & filled).sum())}
 
 
-def _sufficiency(appraise: Appraiser, world: World, best: int, tolerance: float) -> dict[str, Any]:
+def _sufficiency(state: State, best: int, tolerance: float) -> dict[str, Any]:
     """C2 (eq. 2.35): a cluster's mean does not depend on the arms played outside it.
 
     Each cluster is put on one arm and all the others on another. Only border units can notice.
     """
-    network = world.network
+    world, network = state.world, state.world.network
     crossing = network.cluster[network.owner] != network.cluster[network.neighbor]
     border = np.flatnonzero(np.bincount(network.owner[crossing], minlength=network.units))
-    effort = (100_000_000 if world.population.vectorized else 500_000) / len(appraise.draws)
+    effort = 500_000 if world.needs_agents else 100_000_000
     most = int(np.clip(np.sqrt(effort / (1 + (network.degree[border] + 1).sum())), 3, 24))
     spaced = np.linspace(0, world.arms - 1, min(most, world.arms)).round().astype(int)
     tried = np.union1d(spaced, [best]) if len(border) else spaced[:1]
     totals = np.zeros((network.clusters, len(tried), len(tried)))
     for first in range(0, len(border), BORDER_CHUNK):
         centres = border[first : first + BORDER_CHUNK]
-        sample, home = stars(network, centres), network.cluster[centres]
+        sample, home = stars(network, centres, 1), network.cluster[centres]
         inside = network.cluster[sample.unit] == np.append(home, home[sample.links.me])
         for own, other in np.ndindex(len(tried), len(tried)):
             arms = np.where(inside, tried[own], tried[other]).astype(ARM)
-            rewards = appraise(sample, arms[None])[0, : len(centres)]
+            rewards = state.responses.ask(sample, arms[None], len(centres))[0]
             totals[:, own, other] += np.bincount(home, rewards, network.clusters)
     shifts = totals - np.einsum("ckk->ck", totals)[:, :, None]
     shifts = np.abs(shifts).max(axis=2) / np.maximum(network.cluster_sizes, 1)[:, None]
@@ -169,7 +154,8 @@ def _clusters(network: Network, names: list[str], means: Floats) -> list[dict[st
     source, target = network.cluster[network.pairs()].T
     linked = (network.degree + np.bincount(network.neighbor, minlength=network.units)) > 0
     columns = {
-        "cluster": [str(name) for name in network.cluster_names.tolist()],
+        "cluster": list(range(network.clusters)),
+        "cluster_name": [str(name) for name in network.cluster_names.tolist()],
         "units": count(network.cluster),
         "links": count(source[source == target]),
         "linked_units": count(network.cluster[linked]),

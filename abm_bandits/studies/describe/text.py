@@ -104,13 +104,15 @@ def _means(found: Found) -> dict[str, list[str]]:
             cells = (_mean(means[arm]) for arm in arms)
             table.append([name, f"{found['units']:,}", *cells, max(means, key=means.get)])
         for row in rows:
-            choice = best.get(row["cluster"]) or max(row["means"], key=row["means"].get)
+            choice = best.get(row["cluster_name"]) or max(row["means"], key=row["means"].get)
             cells = (_mean(row["means"][arm]) for arm in arms)
-            table.append([row["cluster"], f"{row['units']:,}", *cells, choice])
+            table.append([row["cluster_name"], f"{row['units']:,}", *cells, choice])
         lines.append("\n" * bool(lines) + aligned(table))
     notes = {
         "A cluster's best arm also counts what that arm does to neighbours in other clusters.": any(
-            row["means"][best[row["cluster"]]] < max(row["means"].values()) for row in rows if best
+            row["means"][best[row["cluster_name"]]] < max(row["means"].values())
+            for row in rows
+            if best
         ),
         f"{len(found['by_cluster']) - MOST_CLUSTERS:,} more clusters are in --json.": (
             len(found["by_cluster"]) > MOST_CLUSTERS
@@ -119,9 +121,8 @@ def _means(found: Found) -> dict[str, list[str]]:
             found["goal"] == "minimize"
         ),
         "Each run has a world of its own. These figures are run 0's.": not found["same_world"],
-        "These are estimates for day 1: answers depend on chance or on the day.": (
-            not found["exact_means"]
-        ),
+        f"These are estimates from {counted(found['days_surveyed'], 'day')} of the study, since "
+        "they depend on who comes, on chance or on the day.": not found["exact_means"],
         "These hold for the traits that agents start with.": bool(found["no_regret_reason"]),
     }
     title = f"Mean {found['reward_name']} per unit, with everyone on one {word}"
@@ -139,6 +140,15 @@ def _optima(found: Found) -> list[str]:
             f"{found['no_regret_reason']}."
         )
     lines, prefix = [], "price " * (found["kind"] == "hawker")
+    if turns := found["best_arm_from_day"].items():
+        order = listed((f"{prefix}{arm} by day {int(day):,}" for day, arm in turns), 6)
+        lines.append(f"The world changes, and so does the best for all: {order}.")
+    if not found["exact_means"]:
+        lines.append("Each day has its own best. These are their means and their commonest arms.")
+    elif found["arrivals"] < found["units"]:
+        lines.append(
+            "With everyone present. Regret is against the best for those who came each day."
+        )
     for name, mean in found["optimum"].items():
         best = found["best"][name]
         if name == "g1":

@@ -9,6 +9,7 @@ from abm_bandits.core.arrays import Array, Ints, compiled
 from abm_bandits.core.errors import BehaviorError
 from abm_bandits.engine.simulation import Simulation
 from abm_bandits.learners.duels.subsampling import SubsampleDuels
+from abm_bandits.worlds.checking import witnesses
 from abm_bandits.worlds.kinds import open_run
 
 Block = dict[str, Array]
@@ -18,12 +19,14 @@ Block = dict[str, Array]
 | --- | --- | --- |
 | `reward` | R | total reward |
 | `regret`, `on_best` | B, R | total regret; whether the last day earned the benchmark's mean |
+| `proven` | B, R | whether nothing of the benchmark's kind could have done better |
 | `pulls`, `arm_regret` | K, R | units given each arm; with one unit, the regret split by arm |
 | `curve:reward` | D, R | cumulative reward |
 | `curve:regret:NAME` | D, R | cumulative regret against a benchmark |
 | `curve:measure:NAME` | D, R | that day's mean of a recorded quantity |
 | `count:pulls` | D, K | units given each arm since the previous curve day, over all runs |
 | `count:settled` | clusters, K | runs in which a cluster's commonest arm at the end was this one |
+| `count:best` | clusters, K | days at the end, over all runs, on which this was its `c1` arm |
 
 `count:` arrays add up over blocks. The others join along their last axis.
 """
@@ -112,10 +115,11 @@ def _aligned(blocks: Sequence[Block], key: str) -> list[Array]:
 def _record(scenario: Scenario, simulation: Simulation) -> Block:
     world, days = simulation.world, scenario.study.days
     learners, runs, marks = len(simulation.learners), len(simulation.runs), curve_days(scenario)
-    reward, regret = np.zeros((learners, runs)), np.zeros((len(world.benchmarks), learners, runs))
+    reward, regret, watching = simulation.reward, simulation.regret, witnesses(simulation)
     pulls = np.zeros((learners, runs, world.arms))
     pulls_so_far = np.zeros((learners, len(marks), world.arms), np.int64)
     late = np.zeros((learners, runs * world.network.clusters, world.arms), np.int64)
+    votes = np.zeros((world.network.clusters, world.arms), np.int64)
     curves = {
         "reward": reward,
         **{f"regret:{n}": regret[b] for b, n in enumerate(world.benchmarks)},
@@ -124,11 +128,13 @@ def _record(scenario: Scenario, simulation: Simulation) -> Block:
     for point, mark in enumerate(marks.tolist()):
         while simulation.day < mark:
             today = simulation.step()
-            reward += today.reward
-            regret += today.best[:, None] - today.expected
+            for witness in watching:
+                witness.check()
             pulls += today.pulls
             if simulation.day > days - settling_days(scenario):
                 _count_arms(late, today.batch.layout.cluster_start, today.arms)
+                if (best := simulation.benchmarks.latest) is not None:
+                    _count_best(votes, today.batch.layout.sizes, best.by_cluster)
         pulls_so_far[:, point] = np.ones(runs) @ pulls
         for name, values in (
             curves | {f"measure:{n}": v for n, v in today.measures.items()}
@@ -138,9 +144,13 @@ def _record(scenario: Scenario, simulation: Simulation) -> Block:
             block[f"curve:{name}"][:, point] = values
     commonest = (late.argmax(axis=2)[..., None] == np.arange(world.arms)) & (late > 0)
     settled = commonest.reshape(learners, runs, -1, world.arms)
-    if world.network.units == 1 and world.solve is not None and world.benchmarks:
+    if world.network.units == 1 and world.separate and world.steady and world.benchmarks:
         block["arm_regret"] = (pulls * _gaps(simulation)).transpose(0, 2, 1)
+    if world.benchmarks and not scenario.study.redraw_network:
+        block["count:best"] = np.tile(votes, (learners, 1, 1))
+    proven = np.array(list(simulation.benchmarks.proven.values()), bool)
     return block | {
+        "proven": np.tile(proven[:, None], (learners, 1, runs)),
         "reward": reward,
         "regret": regret.transpose(1, 0, 2),
         "on_best": np.isclose(today.expected[:, None], today.best, rtol=1e-12, atol=1e-12),
@@ -165,3 +175,9 @@ def _count_arms(counts: Ints, cluster_start: Ints, arms: Ints) -> None:
         for cell in range(len(cluster_start) - 1):
             for p in range(np.uint64(cluster_start[cell]), np.uint64(cluster_start[cell + 1])):
                 counts[learner, cell, np.uint16(arms[learner, p])] += 1
+
+
+@compiled
+def _count_best(votes: Ints, sizes: Ints, by_cluster: Ints) -> None:
+    for run, cluster in np.ndindex(sizes.shape):
+        votes[cluster, by_cluster[run % len(by_cluster), cluster]] += sizes[run, cluster] > 0

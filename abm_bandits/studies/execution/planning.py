@@ -14,7 +14,7 @@ from abm_bandits.core.limits import require_memory
 from abm_bandits.engine.simulation import Simulation
 from abm_bandits.networks.network import Network
 from abm_bandits.studies.execution import blocks
-from abm_bandits.worlds.checking import check_own_learners, check_world
+from abm_bandits.worlds.checking import check_world
 from abm_bandits.worlds.kinds import open_run
 
 PROCESS_BYTES = 300e6
@@ -57,7 +57,6 @@ def prepare(scenario: Scenario, size: int | None = None) -> Job:
     """Play a few days here. Mistakes show at once, and workers inherit optima and compiled code."""
     world, runs = scenario.world(), scenario.study.runs
     check_world(world)
-    check_own_learners(world, scenario.learners)
     most = min(size or blocks.block_size(scenario), runs)
     fixed, each = 0.0, _seconds(scenario, 1)
     if world.needs_agents or scenario.study.redraw_network:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from abm_bandits.config.scenario import Scenario, load_scenario
-from abm_bandits.engine.regret.appraisal import Appraiser
-from abm_bandits.engine.regret.search import uniform_rewards
+from abm_bandits.engine.regret.truth import uniform_rewards
+from abm_bandits.learners.batch import Batch
 from abm_bandits.studies.results.results import Results
 from abm_bandits.worlds.kinds import open_run
 
@@ -83,8 +83,7 @@ def _facts(scenario: Scenario) -> tuple[dict[str, Any], dict[str, float]]:
     """A world's figures by the names of their cells, and the sampling errors of its means."""
     world = scenario.world()
     network, simulation = world.network, open_run(world, "fixed", 0, 0)
-    appraise = Appraiser(world, simulation.agents, 0, 0)
-    optima = simulation.benchmarks.optima[0]
+    optima = simulation.benchmarks.optima()
     members = {f"cluster {c + 1}: ": network.cluster == c for c in range(network.clusters)}
     values: dict[str, Any] = {"g1 arm": str(optima["g1"].arms[0] + 1)}
     errors = {}
@@ -97,7 +96,7 @@ def _facts(scenario: Scenario) -> tuple[dict[str, Any], dict[str, float]]:
         values[f"{prefix}c1 arm"] = str(optima["c1"].arms[own][0] + 1)
     values["c1 arms of the clusters"] = " ".join(values[f"{prefix}c1 arm"] for prefix in members)
     for arm in range(world.arms):
-        rewards = uniform_rewards(appraise, network, arm)
+        rewards = uniform_rewards(simulation, Batch.everyone(network), arm)[network.place]
         for prefix, own in {"": np.ones(network.units, bool), **members}.items():
             values[f"{prefix}mean on arm {arm + 1}"] = rewards[own].mean()
             errors[f"{prefix}mean on arm {arm + 1}"] = rewards[own].std() / math.sqrt(own.sum())

@@ -2,10 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from abm_bandits.config.scenario import Scenario
-from abm_bandits.engine.world import Optimum
-from abm_bandits.worlds.kinds import open_run
-
 
 @dataclass(frozen=True)
 class About:
@@ -44,12 +40,3 @@ class About:
     @property
     def cluster_word(self) -> str:
         return "location" if self.kind == "hawker" else "cluster"
-
-
-def first_optima(scenario: Scenario) -> dict[str, Optimum]:
-    """The benchmarks of run 0, or none where regret is off."""
-    world = scenario.world()
-    if not world.benchmarks:
-        return {}
-    found = world.known_optima
-    return found or open_run(world, "uniform", scenario.study.seed, 0).benchmarks.optima[0]

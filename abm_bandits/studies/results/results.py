@@ -56,7 +56,7 @@ class Results(Tables):
         """Replay a run, or its first `days`, into a row for each unit present on each day."""
         from abm_bandits.studies.results.history import replay
 
-        return replay(self, learner, run, days, probabilities)
+        return replay(self.scenario, self.about, self.runs, learner, run, days, probabilities)
 
     def plot_regret(self, benchmark: str | None = None) -> Figure:
         """Cumulative regret, by default against the world's most demanding benchmark."""

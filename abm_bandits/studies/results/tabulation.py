@@ -8,9 +8,8 @@ import pandas as pd
 
 from abm_bandits.config.scenario import Scenario
 from abm_bandits.core.arrays import Array, Floats, Ints
-from abm_bandits.engine.world import Optimum
 from abm_bandits.studies.execution.blocks import curve_days, settling_days
-from abm_bandits.studies.results.about import About, first_optima
+from abm_bandits.studies.results.about import About
 from abm_bandits.studies.results.quantiles import QUANTILES, over_runs
 from abm_bandits.worlds.bounds import reference_curves
 
@@ -18,15 +17,15 @@ Blocks = Sequence[Mapping[str, Array]]
 
 
 def make_tables(scenario: Scenario, blocks: Blocks) -> tuple[About, dict[str, pd.DataFrame]]:
-    reward, optima = _joined(blocks, "reward"), first_optima(scenario)
-    about, days = _about(scenario, reward.shape[1], optima), curve_days(scenario)
+    reward = _joined(blocks, "reward")
+    about, days = _about(scenario, reward.shape[1], blocks), curve_days(scenario)
     summary, runs = _totals(about, blocks, reward)
     return about, {
         "summary": summary,
         "runs": runs,
         "curves": _curves(about, blocks, days, int(reward.mean(axis=1).argmax())),
         "shares": _shares(about, blocks, days),
-        "settled": _settled(about, blocks, scenario, optima),
+        "settled": _settled(about, blocks, scenario),
         "arms": _arms(about, blocks),
         "measures": _measures(about, blocks, days),
         "references": _references(scenario, days),
@@ -42,10 +41,11 @@ def spread(values: Floats) -> tuple[Floats, Floats, Floats]:
     return mean, sd, sd / np.sqrt(runs)
 
 
-def _about(scenario: Scenario, runs: int, optima: Mapping[str, Optimum]) -> About:
+def _about(scenario: Scenario, runs: int, blocks: Blocks) -> About:
     world, study = scenario.world(), scenario.study
-    # A search that was exact on run 0's network may not have been on another run's.
-    carries_over = world.solve is not None or not study.redraw_network
+    # An earlier version's blocks do not say what was proven, or best.
+    proofs = [np.all(block["proven"], axis=(0, 2)) for block in blocks if "proven" in block]
+    proofs.append([name != "c1" or world.exact for name in world.benchmarks])
     return About(
         name=scenario.name,
         description=scenario.description,
@@ -60,10 +60,7 @@ def _about(scenario: Scenario, runs: int, optima: Mapping[str, Optimum]) -> Abou
         learners=[spec.label for spec in scenario.learners],
         arm_names=list(world.arm_names),
         reward_name=world.reward_name,
-        proven={
-            name: bool(optima[name].proven and (carries_over or name == "g1"))
-            for name in world.benchmarks
-        },
+        proven=dict(zip(world.benchmarks, np.all(proofs, axis=0).tolist(), strict=True)),
         no_regret_reason=world.no_regret_reason,
         same_world=not (world.bayesian or study.redraw_network),
         scenario=scenario.to_toml(),
@@ -161,9 +158,7 @@ def _shares(about: About, blocks: Blocks, days: Ints) -> pd.DataFrame:
     return _with_arm_names(_grid(values, learner=about.learners, day=days, arm=arms), about)
 
 
-def _settled(
-    about: About, blocks: Blocks, scenario: Scenario, optima: Mapping[str, Optimum]
-) -> pd.DataFrame:
+def _settled(about: About, blocks: Blocks, scenario: Scenario) -> pd.DataFrame:
     network = scenario.world().network
     if scenario.study.redraw_network:  # Clusters of different networks have nothing in common.
         counts = np.zeros((len(about.learners), 0, len(about.arm_names)), np.int64)
@@ -171,14 +166,13 @@ def _settled(
         counts = _summed(blocks, "count:settled")
     names, arms = network.cluster_names[: counts.shape[1]], np.arange(counts.shape[2])
     values = {"runs": counts, "share": counts / about.runs}
-    if optima and about.same_world:
-        best = np.full(network.clusters, -1)
-        best[network.cluster] = optima.get("c1", optima["g1"]).arms
-        values["best"] = best[:, None] == arms
+    if about.same_world and (voting := [block for block in blocks if "count:best" in block]):
+        votes = _summed(voting, "count:best")
+        values["best"] = (votes.argmax(axis=2)[..., None] == arms) & (votes > 0)
     table = _grid(values, learner=about.learners, cluster=np.arange(len(names)), arm=arms)
     # A Parquet column has one type, and a graph's names can be of any.
     names = np.array([str(name) for name in names]) if names.dtype == object else names
-    table["cluster"] = names[table["cluster"].to_numpy()]
+    table.insert(2, "cluster_name", names[table["cluster"].to_numpy()])
     return _with_arm_names(table, about)
 
 

@@ -123,7 +123,7 @@ def _choices(about: About, settled: pd.DataFrame, learner: str) -> list[str]:
         elif len(group) == about.clusters:
             where = f" in every {place}"
         elif about.clusters <= MOST_NAMED:
-            where = f" in {place}{'s' * (len(group) > 1)} {listed(group['cluster'])}"
+            where = f" in {place}{'s' * (len(group) > 1)} {listed(group['cluster_name'])}"
         else:
             where = f" in {counted(len(group), place)}"
         parts.append(f"{'price ' * (about.kind == 'hawker')}{name}{where}")

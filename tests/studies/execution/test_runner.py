@@ -263,9 +263,9 @@ def test_a_learner_with_global_random_numbers_is_refused():
 
 
 def test_the_optima_are_found_before_workers_start():
-    scenario = load_scenario(**SMALL)
+    scenario = load_scenario(**SMALL, arrivals=1.0)
     planning.prepare(scenario)
-    assert set(scenario.world().known_optima) == {"g1", "c1"}
+    assert scenario.world().known_best.totals.shape == (2, 1)
 
 
 def test_workers_are_as_many_as_have_work_and_memory(monkeypatch):

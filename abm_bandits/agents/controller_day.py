@@ -1,0 +1,195 @@
+"""The argument of a controller's hooks."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from abm_bandits.agents.read_only import ReadOnly, read_only
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled
+from abm_bandits.core.errors import BehaviorError
+from abm_bandits.learners.base import BlockLearner, checked_arms
+from abm_bandits.learners.batch import Batch
+from abm_bandits.networks.links import Links
+
+
+class ControllerDay:
+    """The units present today, sorted by cluster, as a seller or the police see them.
+
+    One controller gets arrays with a value for each unit. A crowd gets them as learners by runs by
+    units, and its traits as learners by runs by 1, so the same code serves both. Where runs differ
+    in how many units came, the shorter ones are padded, and `total` and `ration` skip the padding.
+    """
+
+    def __init__(
+        self,
+        batch: Batch,
+        learners: Sequence[BlockLearner],
+        price: Callable[[Batch, Ints, Array], Floats],
+        owner: object,
+        crowd: bool,
+    ) -> None:
+        self.batch, self.number = batch, batch.day
+        self._learners, self._price, self.owner, self._crowd = learners, price, owner, crowd
+        self._sizes = np.diff(batch.layout.run_start)
+        self._shape = (len(learners), len(self._sizes), int(self._sizes.max()))
+        self._real = None
+        if self._sizes.min() < self._shape[2]:
+            self._real = np.arange(self._shape[2]) < self._sizes[:, None]
+        self.queue: Floats | None = None
+        """While serving, a uniform draw for each unit, from which their order follows."""
+        self.earned: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self._alone("length; use day.count"))
+
+    @property
+    def count(self) -> Any:
+        """How many units are present."""
+        return self._of_each(np.broadcast_to(self._sizes, self._shape[:2]))
+
+    @cached_property
+    def units(self) -> Ints:
+        """The units' numbers in the network, from 0."""
+        return self.shown(self.batch.unit[None])
+
+    @cached_property
+    def clusters(self) -> Ints:
+        return self.shown(self.batch.cluster[None])
+
+    @property
+    def links(self) -> Links:
+        """The links among the units. A crowd has none."""
+        return self._alone("links").links
+
+    @property
+    def reward(self) -> Any:
+        """The day's reward, once it is settled."""
+        if self.earned is None:
+            raise BehaviorError("day.reward is known only in learn() and end_of_day()")
+        return self._of_each(self.earned)
+
+    def total(self, values: Any) -> Any:
+        """The sum of a value over the units present."""
+        flat = self.per_unit(values, "the argument of total")
+        sums = _run_sums(flat.astype(float), self.batch.layout.run_start)
+        return self._of_each(sums if flat.dtype.kind == "f" else sums.astype(np.int64))
+
+    def ration(self, wanted: Any, limit: Any) -> Array:
+        """`wanted`, with 0 for each unit whose wish no longer fits under `limit`.
+
+        Units take their turns in a random order, which all the learners of a run share.
+        """
+        if self.queue is None:
+            raise BehaviorError("day.ration works only in serve()")
+        flat, start = self.per_unit(wanted, "the argument of ration"), self.batch.layout.run_start
+        limits = self.per_controller(limit, "the limit of ration")
+        return self.shown(_ration(flat, limits, self.queue, start))
+
+    def learners_choice(self) -> Ints:
+        return self.shown(choose(self._learners, self.batch).astype(np.int64), writable=True)
+
+    def teach_learner(self, arms: Any, outcomes: Any) -> None:
+        flat = self.per_unit(outcomes, "the outcomes")
+        teach(self._learners, self.batch, self.as_arms(arms), flat)
+
+    def units_reward(self, arms: Any, outcomes: Any) -> Any:
+        flat = self.per_unit(outcomes, "the outcomes")
+        return self._of_each(self._price(self.batch, self.as_arms(arms), flat))
+
+    def shown(self, rows: Array, writable: bool = False) -> Array:
+        """The engine's rows of units, in the shape that the hooks work in."""
+        if not self._crowd:
+            values = rows[0]
+        elif self._real is None:
+            values = rows.reshape(len(rows), *self._shape[1:])
+        else:
+            values = np.zeros((len(rows), *self._shape[1:]), rows.dtype)
+            values[:, self._real] = rows
+        return values if writable else read_only(values)
+
+    def per_unit(self, values: Any, what: str) -> Array:
+        """The reverse of `shown`."""
+        full = self._fitted(values, self._shape, f"{what} must be a number for each unit")
+        rows = full.reshape(len(full), -1) if self._real is None else full[:, self._real]
+        return np.array(rows, order="C")
+
+    def per_controller(self, values: Any, what: str) -> Floats:
+        """One number for each controller, as learners by runs."""
+        message = f"{what} must be one number for the day; day.total(...) sums over the units"
+        return np.array(self._fitted(values, (*self._shape[:2], 1), message)[..., 0], float)
+
+    def as_arms(self, answer: Any) -> Ints:
+        arms = self._learners[0].problem.arms
+        if not self._crowd:
+            return checked_arms(answer, len(self.batch), arms, self.owner)[None]
+        flat = self.per_unit(answer, "the arms")
+        return checked_arms(flat.ravel(), flat.size, arms, self.owner).reshape(flat.shape)
+
+    def _of_each(self, values: Array) -> Any:
+        return read_only(values[..., None], ReadOnly) if self._crowd else values[0, 0]
+
+    def _alone(self, what: str) -> Batch:
+        if self._crowd:
+            raise BehaviorError(
+                f"the day of a vectorized {type(self.owner).__name__} has no {what}"
+            )
+        return self.batch
+
+    @staticmethod
+    def _fitted(values: Any, shape: tuple[int, ...], message: str) -> Array:
+        array = np.asarray(values)
+        if array.dtype.kind not in "biuf":
+            raise BehaviorError(f"{message}, not {values!r}")
+        try:
+            return np.broadcast_to(array, shape)
+        except ValueError:
+            raise BehaviorError(f"{message}, not shape {array.shape}") from None
+
+
+def choose(learners: Sequence[BlockLearner], batch: Batch) -> Ints:
+    """A row of arms from each learner, which is shown only what it may see of the batch."""
+    arms = np.empty((len(learners), len(batch)), ARM)
+    for row, learner in enumerate(learners):
+        arms[row] = learner.choose(batch.shown_with(learner.problem.network))
+    return arms
+
+
+def teach(learners: Sequence[BlockLearner], batch: Batch, arms: Ints, outcomes: Array) -> None:
+    for row, learner in enumerate(learners):
+        learner.update(batch.shown_with(learner.problem.network), arms[row], outcomes[row])
+
+
+@compiled
+def _run_sums(values: Floats, run_start: Ints) -> Floats:
+    sums = np.empty((len(values), len(run_start) - 1))
+    for row, run in np.ndindex(sums.shape):
+        sums[row, run] = values[row, run_start[run] : run_start[run + 1]].sum()
+    return sums
+
+
+@compiled
+def _ration(wanted: Array, limits: Floats, queue: Floats, run_start: Ints) -> Array:
+    served = wanted.copy()
+    for run in range(len(run_start) - 1):
+        first, last = run_start[run], run_start[run + 1]
+        order = _by_draw(queue[first:last]) + first
+        for row in range(len(wanted)):
+            left = limits[row, run]
+            for p in order:
+                fits = wanted[row, p] <= left
+                left -= wanted[row, p] * fits
+                served[row, p] = wanted[row, p] * fits
+    return served
+
+
+@compiled
+def _by_draw(draws: Floats) -> Ints:
+    """A uniform shuffle, by Fisher and Yates, that these uniform draws decide."""
+    order = np.empty(len(draws), np.int64)
+    for i in range(len(draws)):
+        j = int(draws[i] * (i + 1))
+        order[i] = order[j]
+        order[j] = i
+    return order

@@ -1,0 +1,58 @@
+"""The arms' true means on a day, for people to look at. No learner sees them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from abm_bandits.agents.runtime.exposures import Gathering
+from abm_bandits.agents.runtime.schema import overrides
+from abm_bandits.core.arrays import ARM, Floats
+from abm_bandits.engine.arrivals import Arrivals, Attendance
+from abm_bandits.engine.state import State
+from abm_bandits.learners.batch import Batch
+
+
+class Truth(NamedTuple):
+    by_cluster: Floats
+    """Clusters by arms: the mean reward of a unit that comes, with everyone on that arm."""
+    attendance: Floats
+    """How much each cluster counts in the whole."""
+    with_everyone: Floats
+    """`by_cluster` if everyone came."""
+    exact: bool
+    """Whether who comes made no difference to it. If it did, it is an estimate."""
+
+    @property
+    def means(self) -> Floats:
+        return self.attendance @ self.by_cluster / max(self.attendance.sum(), 1e-300)
+
+
+def uniform_rewards(state: State, gathering: Gathering, arm: int) -> Floats:
+    """Each unit's expected reward when all are on one arm."""
+    return state.responses.ask(gathering, np.full((1, len(gathering.unit)), arm, ARM))[0]
+
+
+def true_means(state: State, day: int, answers: float) -> Truth:
+    """For the first run of a block, from as many draws of the day's arrivals as `answers` allow."""
+    world, network = state.world, state.world.network
+    everyone, sizes = Batch.everyone(network, day=day), network.cluster_sizes
+    draws = int(np.clip(answers / (world.arms * world.arrivals), 1, 200))
+    draws = min(draws, 1 + 2_000_000 // network.units)  # Each holds a deck of all the units.
+    came = everyone
+    if not world.everyone_comes:
+        numbers = range(day * draws, (day + 1) * draws)
+        came = Attendance(world.arrival_process, network, world.arrivals, 0, numbers).draw(day)
+    count = came.layout.sizes.sum(axis=0)
+    # Where chance picks a cluster's units, only what absent neighbours change must be sampled.
+    picked = overrides(world.arrival_process, Arrivals, "present")
+    whole, shift = np.zeros((2, network.clusters, world.arms))
+    for arm in range(world.arms):
+        rewards = uniform_rewards(state, everyone, arm)
+        whole[:, arm] = np.bincount(everyone.cluster, rewards, network.clusters) / sizes.clip(1)
+        if came is not everyone:
+            usual = whole[came.cluster, arm] if picked else rewards[network.place[came.unit]]
+            gaps = uniform_rewards(state, came, arm) - usual
+            shift[:, arm] = np.bincount(came.cluster, gaps, network.clusters) / count.clip(1)
+    exact = world.stratified and np.abs(shift).max() <= 1e-12 * np.abs(whole).max()
+    attendance = sizes.astype(float) if world.stratified else count.astype(float) / draws
+    return Truth(whole if exact else whole + shift, attendance, whole, bool(exact))

@@ -1,0 +1,95 @@
+"""A world's true means and benchmarks over the days of a study, with the arrivals that it has."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from abm_bandits.agents.runtime.exposures import apart
+from abm_bandits.core.arrays import Floats, Ints
+from abm_bandits.engine.regret.truth import Truth, true_means, uniform_rewards
+from abm_bandits.engine.state import State
+from abm_bandits.engine.world import Optimum
+
+ANSWERS = {True: 3_000_000, False: 100_000}
+"""About how many answers to ask of vectorized classes, and of others."""
+
+
+class Survey(NamedTuple):
+    truth: Truth
+    """Averaged over the days."""
+    without_links: Floats
+    """Each arm's mean if no unit had a neighbour."""
+    optima: dict[str, Optimum]
+    """With everyone present where `truth.exact`. Otherwise the commonest arms and their mean."""
+    days: int
+    """How many days were looked at."""
+    best_from: dict[int, int]
+    """Where the best single arm changes over the days: each, by the first day seen with it."""
+
+
+def survey(state: State, study_days: int) -> Survey:
+    world, network = state.world, state.world.network
+    answers = ANSWERS[world.population.declares("vectorized")]
+    count = int(np.clip(answers / (3 * world.arms * network.units), 2, study_days))
+    days = np.unique(np.linspace(1, study_days, count).round().astype(int)).tolist()
+    with_everyone, truths, alone = state.benchmarks.optima(), [], []
+    for day in days:
+        state.agents.draw_noise()
+        truths.append(true_means(state, day, answers / 3 / len(days)))
+        alone.append(_without_links(state, day))
+        if world.steady and truths[0].exact:
+            break
+    first = truths[0]
+    still = all(np.array_equal(truth.with_everyone, first.with_everyone) for truth in truths)
+    weights = np.array([truth.attendance for truth in truths]) + 1e-300
+    if still and all(truth.exact for truth in truths) and not state.agents.drew:
+        return Survey(first, weights[0] @ alone[0] / weights[0].sum(), with_everyone, 1, {})
+
+    def averaged(tables: list[Floats]) -> Floats:
+        return np.einsum("dc,dck->ck", weights / weights.sum(axis=0), tables)
+
+    attendance = weights.mean(axis=0)
+    truth = Truth(averaged([t.by_cluster for t in truths]), attendance, first.with_everyone, False)
+    best = [int(truth.means.argmax()) for truth in truths]
+    turns = {
+        day: arm for day, arm, last in zip(days, best, [-1, *best], strict=False) if arm != last
+    }
+    by_chance = still or world.population.noise or state.agents.drew
+    return Survey(
+        truth,
+        attendance @ averaged(alone) / attendance.sum(),
+        _usual_optima(state, days, int(truth.means.argmax())),
+        len(days),
+        {} if by_chance or len(turns) == 1 else turns,
+    )
+
+
+def _without_links(state: State, day: int) -> Floats:
+    network = state.world.network
+    everyone = apart(day, np.arange(network.units), np.zeros(network.units, np.int64))
+    rewards = (uniform_rewards(state, everyone, arm) for arm in range(state.world.arms))
+    totals = [np.bincount(network.cluster, own, network.clusters) for own in rewards]
+    return np.transpose(totals) / network.cluster_sizes.clip(1)[:, None]
+
+
+def _usual_optima(state: State, days: list[int], single: int) -> dict[str, Optimum]:
+    benchmarks, network = state.benchmarks, state.world.network
+    if not benchmarks.names:
+        return {}
+    votes = {name: np.zeros((network.units, state.world.arms), int) for name in benchmarks.names}
+    totals, present = np.zeros(len(votes)), 0
+    for day in days:
+        state.agents.draw_noise()
+        batch = state.attendance.draw(day)
+        totals, present = totals + benchmarks.score(batch)[:, 0], present + len(batch)
+        came = {"full": batch.unit, "c1": np.flatnonzero(batch.layout.sizes[0, network.cluster])}
+        for name, optimum in benchmarks.optima().items():
+            units: Ints = came.get(name, batch.unit[:0])
+            votes[name][units, optimum.arms[units]] += 1
+    means = (totals / max(present, 1)).tolist()
+    return {
+        name: Optimum(np.where(own.any(axis=1), own.argmax(axis=1), single), mean, proven)
+        for (name, own), mean, proven in zip(
+            votes.items(), means, benchmarks.proven.values(), strict=True
+        )
+    }
