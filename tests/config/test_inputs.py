@@ -98,7 +98,7 @@ def test_a_far_file_keeps_only_its_name(tmp_path, monkeypatch):
 
 
 def test_a_study_reports_its_inputs(policing, tmp_path):
-    run_study(policing, out="out", workers=1)
+    assert FROM_COLUMN in str(run_study(policing, out="out", workers=1))
     assert {FROM_COLUMN, DROPPED} <= set(load_results("out").about.notes)
     assert f"<li>{DROPPED}</li>" in Path("out/report.html").read_text(encoding="utf-8")
     for name in ("about.json", "report.html", "scenario.toml"):
@@ -111,7 +111,8 @@ def test_a_study_reports_its_inputs(policing, tmp_path):
 
 
 def test_a_sweep_reports_its_inputs(policing, tmp_path):
-    run_sweep(policing, {"world.correlation": [0, 0.5]}, out="out", workers=1)
+    sweep = run_sweep(policing, {"world.correlation": [0, 0.5]}, out="out", workers=1)
+    assert FROM_COLUMN in str(sweep)
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert f"<li>{DROPPED}</li>" in page
     assert "baseline = 0" not in page and tmp_path.name not in page

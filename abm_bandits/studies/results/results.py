@@ -26,6 +26,7 @@ from abm_bandits.studies.results.tables import (
     write_text,
 )
 from abm_bandits.studies.results.tabulation import make_tables
+from abm_bandits.viz.wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +45,9 @@ class Results(Tables):
         text = "\n".join(
             textwrap.fill(line, 100, **_WHOLE_WORDS) for line in self.verdict().split("\n")
         )
-        return f"{text}\n\n{verdict.compact_table(self.about, self.summary)}"
+        table = verdict.compact_table(self.about, self.summary)
+        notes = "\n".join(map(printable, self.about.notes))
+        return "\n\n".join(filter(None, (text, table, notes)))
 
     @cached_property
     def scenario(self) -> Scenario:

@@ -37,7 +37,9 @@ class Sweep:
     def __repr__(self) -> str:
         rest = len(self.winners) - TERMINAL_ROWS
         more = f"\n... and {counted(rest, 'more cell')}" if rest > 0 else ""
-        return f"{self.verdict()}\n\n{aligned(self._shown(TERMINAL_ROWS))}{more}"
+        table = aligned(self._shown(TERMINAL_ROWS)) + more
+        notes = map(printable, self.manifest.scenario.get("inputs", {}).get("notes", []))
+        return "\n\n".join(filter(None, (self.verdict(), table, "\n".join(notes))))
 
     @property
     def keys(self) -> list[str]:
