@@ -12,7 +12,7 @@ _Lifted: Any = type(
 )
 
 
-class FittedBuyer(_Lifted, vectorized=True, steady=True, differences_only=True):
+class FittedBuyer(_Lifted, vectorized=True, steady=True, differences_only=True):  # type: ignore[call-arg]
     """The trait `lift_K` adds to the log-odds of buying at the world's Kth price.
 
     Two numbers fix a `Buyer`'s demand curve, so it cannot pass through three measured prices.

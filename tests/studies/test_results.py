@@ -90,7 +90,7 @@ def test_fixed_prices_give_known_shares_and_choices():
     settings = {"learners.fixed.price": prices}
     results = run_study("hawker", settings, runs=2, days=10, learners="fixed", workers=1)
     chosen = results.settled.query("share == 1")
-    assert list(chosen.cluster) == list(range(1, 10))
+    assert list(chosen.cluster + 1) == list(chosen.cluster_name) == list(range(1, 10))
     assert list(chosen.arm_name) == list(map(str, prices)) and chosen.best.all()
     assert results.summary.on_best_share.tolist() == [0, 1]
     assert results.shares.groupby("day").units.sum().eq(600).all()

@@ -80,8 +80,6 @@ def _network(found: Found) -> list[str]:
         )
     if found["arrivals"] < found["units"]:
         lines.append(f"Arrivals: {found['arrivals']:,} a day.")
-    if found["traits_from_table"]:
-        lines.append(f"Traits from the node table: {listed(found['traits_from_table'], 100)}.")
     return _wrapped(*lines, *found["notes"])
 
 

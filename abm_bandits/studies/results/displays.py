@@ -94,7 +94,7 @@ def _tails(tables: Tables) -> Display:
 def _settled(tables: Tables) -> Display:
     about, settled, labels = tables.about, tables.settled, list(tables.comparison["learner"])
     choices = [commonest(about, settled, label).head(MOST_ROWS) for label in labels]
-    rows = [[str(name)] for name in choices[0]["cluster"]]
+    rows = [[str(name)] for name in choices[0]["cluster_name"]]
     header, marked = [about.cluster_word.capitalize()], set()
     when = f"in the last {about.settling_days:,} days" if about.settling_days > 1 else "at the end"
     caption = (
