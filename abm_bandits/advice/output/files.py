@@ -1,25 +1,20 @@
 """Writing advice without ever replacing a file of the user's."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
+from abm_bandits.advice.output.summary import Summary
 from abm_bandits.core.errors import InputError
 from abm_bandits.tables.table import write_csv
-
-if TYPE_CHECKING:
-    from abm_bandits.advice.output.result import Advice
 
 _NAMES = ("advice{}.csv", "demand{}.csv", "advice{}.html")
 _SEAL = re.compile(rb"<!-- abm-bandits advice: ([0-9a-f ]+) -->\n\Z")
 
 
-def write_advice(advice: Advice, folder: Path) -> list[Path]:
+def write_advice(advice: Summary, html: str, folder: Path) -> list[Path]:
     """The page ends with digests of the three files, by which the next day knows them unedited."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; name a folder for the advice")
@@ -32,7 +27,7 @@ def write_advice(advice: Advice, folder: Path) -> list[Path]:
         for frame, draft in zip((advice.table, advice.demand), drafts, strict=False):
             exact = {name: frame[name] for name in frame if name.endswith("price")}
             write_csv(frame.round(4).assign(**exact), draft)
-        page = advice.html().encode()
+        page = html.encode()
         digests = " ".join(map(_digest, (drafts[0].read_bytes(), drafts[1].read_bytes(), page)))
         drafts[2].write_bytes(page + f"<!-- abm-bandits advice: {digests} -->\n".encode())
         for draft, path in zip(drafts, paths, strict=True):

@@ -1,9 +1,7 @@
 """advice.html. Its curves are plain SVG, so that a thousand locations take no time to draw."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -11,20 +9,17 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from abm_bandits import __version__
 from abm_bandits.advice.fit.candidates import label
 from abm_bandits.advice.fit.outlook import Outlook
-from abm_bandits.advice.output.result import interval
+from abm_bandits.advice.output.summary import Summary, interval
 from abm_bandits.core.arrays import Floats
 from abm_bandits.studies import templates
 from abm_bandits.viz.wording import counted, number, percent
-
-if TYPE_CHECKING:
-    from abm_bandits.advice.output.result import Advice
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 222, 24, 124
 """The edges of a panel's plot, within its 240 by 146 units."""
 MOST_CARDS = 60
 
 
-def page(advice: Advice) -> str:
+def page(advice: Summary) -> str:
     log, rules = advice.log, advice.rules
     places = list(zip(log.names, advice.outlooks, advice.choices, strict=True))
     cards = [_card(name, outlook, choice.price) for name, outlook, choice in places[:MOST_CARDS]]

@@ -1,9 +1,7 @@
 """A hawker world fitted to a sales log, as a scenario file that says what it assumes."""
 
-from __future__ import annotations
-
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -12,14 +10,12 @@ from abm_bandits.advice.buyer import SLOTS, FittedBuyer
 from abm_bandits.advice.fit.candidates import label
 from abm_bandits.advice.fit.choosing import effective_history, passers_by
 from abm_bandits.advice.fit.outlook import Outlook
+from abm_bandits.advice.output.summary import Summary
 from abm_bandits.core.arrays import Floats
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.settings import plain
 from abm_bandits.core.usercode import class_name
 from abm_bandits.viz.wording import listed, printable
-
-if TYPE_CHECKING:
-    from abm_bandits.advice.output.result import Advice
 
 # As in the shipped city: links for each buyer, the share that cross clusters, and gamma at 12.
 DEGREE, CROSSING, GAMMA, USUAL_PRICE = 5.4, 0.004, 0.1, 12.0
@@ -27,7 +23,7 @@ DECISIONS = 2e8
 """The number of runs keeps the study to about this many purchase decisions."""
 
 
-def scenario_text(advice: Advice) -> str:
+def scenario_text(advice: Summary) -> str:
     log, cost = advice.log, advice.rules.unit_cost
     known = [place for place, outlook in enumerate(advice.outlooks) if outlook.measured.any()]
     if not known:
@@ -109,7 +105,7 @@ def _log_odds(outlook: Outlook, prices: Floats, visitors: int) -> Floats:
     return logit(np.clip(demand / (1 if outlook.has_offers else visitors), 1e-6, 1 - 1e-6))
 
 
-def _informed(advice: Advice, outlooks: list[Outlook], prices: Floats, visitors: Any) -> list[str]:
+def _informed(advice: Summary, outlooks: list[Outlook], prices: Floats, visitors: Any) -> list[str]:
     """Thompson sampling in the advice's scope, with the log as its prior."""
     scope, memories = "cm", outlooks
     if advice.together:
@@ -127,7 +123,7 @@ def _informed(advice: Advice, outlooks: list[Outlook], prices: Floats, visitors:
 
 
 def _caveats(
-    advice: Advice, names: list[str], outlooks: list[Outlook], prices: Floats
+    advice: Summary, names: list[str], outlooks: list[Outlook], prices: Floats
 ) -> list[str]:
     lines = []
     for name, outlook in zip(names, outlooks, strict=True):
