@@ -92,7 +92,7 @@ def split(jobs: Sequence[Job], missing: Sequence[Task], workers: int) -> list[Ta
     for index, runs in missing:
         job = jobs[index]
         # Below this, a block's overhead outweighs the wait that it saves.
-        least = min(4 * job.fixed, share)
+        least = min(max(4 * job.fixed, 2 * SHORTEST_TASK), share)
         while runs:
             size = job.size
             if workers > 1:

@@ -58,6 +58,8 @@ def _begin(parent: int) -> None:
 
 def _load() -> None:
     import_module("abm_bandits.studies.execution.local")
+    # Numba loads the rest of itself at the first call of any compiled function.
+    import_module("abm_bandits.core.streams").Streams.for_runs(0, [0], "")
 
 
 def _exit_with(pid: int) -> None:

@@ -71,7 +71,7 @@ class Dice(ab.Policy):
 COMPARISON = """
 keys = dict(agent={Envious: 1, Moody: 1}, learners=["ts-cm", (Dice, "c1")], days=5, runs=4)
 keys["settings"] = {"network.size": 45, "world.regret": False}
-two = ab.run_study(workers=2, progress=None, **keys)
+two = ab.run_study(workers=2, block_size=1, progress=None, **keys)
 assert returned[0][1]
 assert two.runs.equals(ab.run_study(workers=1, **keys).runs)
 """
