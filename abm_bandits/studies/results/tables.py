@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from abm_bandits.core.errors import InputError
@@ -63,8 +64,13 @@ def table_writers(tables: Tables) -> dict[str, Callable[[Path], Any]]:
 
 def read_tables(folder: Path) -> dict[str, Any]:
     """The fields of `Tables`, from the files of any version."""
-    fields = {"about": _read(folder / "about.json", lambda p: About(**json.loads(p.read_bytes())))}
-    return fields | {name: read_parquet(folder / f"{name}.parquet") for name in TABLES}
+    about = _read(folder / "about.json", lambda path: About(**json.loads(path.read_bytes())))
+    tables = {name: read_parquet(folder / f"{name}.parquet") for name in TABLES}
+    if "cluster_name" not in (settled := tables["settled"]):
+        # Up to 0.2.0, `cluster` held the names. The rows go by learner, then cluster, then arm.
+        settled.insert(2, "cluster_name", settled["cluster"])
+        settled["cluster"] = np.arange(len(settled)) // len(about.arm_names) % about.clusters
+    return {"about": about, **tables}
 
 
 def write_text(text: str, path: Path) -> None:

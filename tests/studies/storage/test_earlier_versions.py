@@ -45,6 +45,12 @@ def test_a_study_opens_and_replays(name):
     assert results.history("ts-cm", 2)["reward"].sum() == stored
 
 
+def test_clusters_get_their_numbers_beside_their_names(old):
+    stored, today = load_results(old / "study"), run_study(runs=3, **KEYS)
+    assert_frame_equal(stored.settled, today.settled)
+    assert stored.to_latex("settled") == today.to_latex("settled")
+
+
 def test_a_study_extends_and_keeps_its_old_files(old, ran):
     (old / "study" / "summary.csv").write_text("mine")
     for runs in (4, 5):
