@@ -52,9 +52,9 @@ class Store:
 
     def begin(self) -> None:
         """Take the folder over. Nothing in it has changed before this."""
+        rejected = [file for blocks in self.blocks.values() for file in blocks.rejected]
+        self._set_aside(rejected, "Blocks that are damaged or belong to other runs")
         for name, blocks in self.blocks.items():
-            for file in blocks.rejected:
-                self._set_aside(file, "is damaged, or belongs to other runs")
             if name in self.manifest.tabulated and not blocks.found:
                 self.manifest.files = {}  # No run is left to show that the tables are this model's.
             blocks.seal_all()
@@ -77,10 +77,10 @@ class Store:
                 raise Unusable(self.folder, _edited(name))
         manifest.tabulated = {}
         self._put(MANIFEST, manifest.to_json())
-        for name, checksum in checksums.items():
-            file = self.folder / name
-            if file.exists() and name not in manifest.files and file_checksum(file) != checksum:
-                self._set_aside(file, "is not known to be unedited")
+        there = {name: self.folder / name for name in checksums if (self.folder / name).exists()}
+        unknown = [file for name, file in there.items() if name not in manifest.files]
+        self._set_aside(unknown, "Earlier files that may hold edits of yours")
+        for file in there.values():
             file.unlink(missing_ok=True)  # Before its checksum goes, or it would pass for edited.
         manifest.files = manifest.files | checksums
         self._put(MANIFEST, manifest.to_json())
@@ -98,12 +98,15 @@ class Store:
         trusting = self.stored is not None and self.stored.format == 1
         return Blocks(place, self.manifest.cells[cell].runs, f"{self.manifest.id} {cell}", trusting)
 
-    def _set_aside(self, file: Path, cause: str) -> None:
-        places = (home / file.relative_to(self.folder) for home in _numbered(self.folder / ASIDE))
-        target = next(place for place in places if not place.exists())
-        target.parent.mkdir(parents=True, exist_ok=True)
-        file.replace(target)
-        log.warning("%s %s; it is kept as %s.", file, cause, target)
+    def _set_aside(self, files: list[Path], what: str) -> None:
+        if not files:
+            return
+        home = next(place for place in _numbered(self.folder / ASIDE) if not place.exists())
+        for file in files:
+            target = home / file.relative_to(self.folder)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            file.replace(target)
+        log.warning("%s were moved to %s.", what, home)
 
     def _put(self, name: str, text: str) -> None:
         with (self.scratch / name).open("wb") as stream:

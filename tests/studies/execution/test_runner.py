@@ -177,9 +177,13 @@ def test_a_killed_workers_block_is_run_again(workers):
 
 
 def test_a_worker_that_plays_another_world_gets_no_runs(workers, monkeypatch):
-    monkeypatch.setattr(Buyer, "utility", lambda self, offer: offer.price * 0 - 1e3)
+    class Patched(Buyer, vectorized=True):
+        def utility(self, offer):
+            return super().utility(offer) + getattr(np, "bonus", 0)
+
+    monkeypatch.setattr(np, "bonus", -1e3, raising=False)
     with pytest.warns(UserWarning, match="other numbers"):
-        results = run_study(workers=2, block_size=2, **SMALL)
+        results = run_study(agent=Patched, workers=2, block_size=2, **SMALL)
     assert not workers and not results.runs["reward"].any()
 
 
