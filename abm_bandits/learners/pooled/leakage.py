@@ -123,8 +123,8 @@ def unexposed_means(leakage: Leakage, run: int, cells: Records, means: Floats) -
 
 
 @compiled
-def is_due(leakage: Leakage, run: int) -> bool:
-    """Whether the outcomes, or the variety in exposure, have grown enough since it last was."""
+def claim_refit(leakage: Leakage, run: int) -> bool:
+    """Whether the outcomes or the variety in exposure have grown enough. If so, note their size."""
     counts, variety = leakage.counts[run], 0.0
     for k in range(leakage.leak.shape[1]):
         variety += leakage.by_cell[run, k, k]

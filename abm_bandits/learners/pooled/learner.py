@@ -27,8 +27,8 @@ from abm_bandits.learners.pooled.hierarchy import (
 )
 from abm_bandits.learners.pooled.leakage import (
     Leakage,
+    claim_refit,
     fit_leak,
-    is_due,
     record_exposure,
     unexposed_means,
 )
@@ -130,7 +130,7 @@ def _refit(
         if np.isnan(log_spread[run, 0]):
             unexposed_means(leakage, run, own, means)
             fit(means, error, scatters, *model, SWEEPS)
-        if is_due(leakage, run):
+        if claim_refit(leakage, run):
             fit_leak(leakage, run, own, belief, arms[run], np.exp(log_spread[run, 0]) * scatters)
         unexposed_means(leakage, run, own, means)
         fit(means, error, scatters, *model, sweeps_for(added[run], seen, SWEEPS))
