@@ -3,9 +3,10 @@ import pytest
 from scipy import optimize, stats
 from scipy.special import expit, log_expit
 
-from abm_bandits import check_learner, make_learner, run_study
+from abm_bandits import check_learner, load_scenario, make_learner, run_study
 from abm_bandits.core.errors import InputError
 from abm_bandits.learners.demand import curves
+from abm_bandits.learners.registry import LearnerSpec
 
 PRICES = np.array([6.0, 8, 10, 13, 17])
 X = np.log(PRICES) - np.log(PRICES).mean()
@@ -23,9 +24,16 @@ def natural(evidence):
     return np.array([[aa, ab], [ab, bb]]), np.array(pull)
 
 
-def regrets(scenario, **keys):
-    summary = run_study(scenario, learners="demand,ts-cm", seed=7, workers=1, **keys).summary
-    return summary[summary.benchmark == "c1"].set_index("learner").regret_mean
+def regrets(name, runs, **keys):
+    """Against the prices that are best for the whole city, and not for each day's buyers."""
+    scenario = load_scenario(name, **keys)
+    model = scenario.model()
+    best = np.zeros(model.network.clusters, int)
+    best[model.network.cluster] = model.optima["c1"].arms
+    learners = ["demand", "ts-cm", LearnerSpec.parse("fixed").with_options(arm=best.tolist())]
+    summary = run_study(scenario, learners=learners, runs=runs, seed=7, workers=1).summary
+    regret = summary[summary.benchmark == "c1"].set_index("learner").regret_mean
+    return regret - regret["fixed"]
 
 
 def test_passes_the_learner_checks():
