@@ -19,6 +19,8 @@ from abm_bandits.engine.world import World
 from abm_bandits.learners.batch import Batch
 
 MAX_TABLE = 30_000_000
+ASKED_TWICE = 30
+"""How many single agents a Mesa model checks each day. A crowd is checked whole."""
 
 
 class Responses:
@@ -37,14 +39,17 @@ class Responses:
             self.keeping or bool(world.benchmarks)
         )
 
-    def ask(self, gathering: Gathering, arms: Ints, asked: int | None = None) -> Floats:
-        """The expected reward of each unit, or of the first `asked`, under each row of arms."""
-        world, own = self.world, arms[:, :asked]
+    def means(self, gathering: Gathering, arms: Ints, asked: int | None = None) -> Floats:
+        """The expected outcome of each unit, or of the first `asked`, under each row of arms."""
         if self.keeping and isinstance(gathering, Batch):
             answers = self._answers(gathering, arms, played=False)
         else:
             answers = self._checked(self.agents.exposures(gathering, arms, asked), played=False)
-        return world.rewards(own, world.outcomes.means(answers, own))
+        return self.world.outcomes.means(answers, arms[:, :asked])
+
+    def ask(self, gathering: Gathering, arms: Ints, asked: int | None = None) -> Floats:
+        """Like `means`, as rewards."""
+        return self.world.rewards(arms[:, :asked], self.means(gathering, arms, asked))
 
     @contextmanager
     def asking(self, batch: Batch, arms: Ints) -> Iterator[Callable[[], Floats]]:
@@ -52,11 +57,12 @@ class Responses:
         if not self._doubting:
             yield partial(self._answers, batch, arms, True)
             return
-        before = self._checked(self.agents.exposures(batch, arms), played=False)
+        asked = None if self.agents.all_crowds else ASKED_TWICE
+        before = self._checked(self.agents.exposures(batch, arms, asked), played=False)
 
         def confirmed() -> Floats:
             answers = self._answers(batch, arms, played=True)
-            if not np.allclose(answers, before, rtol=1e-9, atol=1e-12):
+            if not np.allclose(answers[:, :asked], before, rtol=1e-9, atol=1e-12):
                 names = " or ".join(cls.__name__ for cls in self.world.population.of_users)
                 promise = ", or is not steady and differences_only as declared" * self.keeping
                 raise BehaviorError(

@@ -97,6 +97,8 @@ class State:
         self.day, self.today = self.day + 1, today
         self.reward += today.reward
         _add_regret(self.regret, today.best, today.expected)
+        for shown in (today.arms, today.means, today.outcomes, today.reward):
+            shown.flags.writeable = False  # An edit would come too late to count.
 
 
 @compiled

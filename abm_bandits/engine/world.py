@@ -14,7 +14,7 @@ from abm_bandits.agents.runtime.schema import is_users
 from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.outcomes import Outcomes
-from abm_bandits.engine.regret.borders import Plan, make_plan
+from abm_bandits.engine.regret.planning import Plan, make_plan
 from abm_bandits.engine.totals import run_totals
 from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.problem import Problem
@@ -179,7 +179,7 @@ class World:
     def rewards(self, arms: Ints, outcomes: Array) -> Floats:
         if self._alike:
             return self.gain[0] * outcomes
-        return self.gain[arms] * outcomes + self.offset[arms]
+        return self.gain.take(arms) * outcomes + self.offset.take(arms)
 
     def run_rewards(self, batch: Batch, arms: Ints, outcomes: Array) -> Floats:
         """The sum of `rewards` within each run, for each row."""

@@ -156,7 +156,7 @@ class BanditModel(mesa.Model):
         """A unit may move on the grid, but its cluster and links would not follow it."""
         if self._closing:
             return
-        if name == "pos" or cell is None or self.grid[cell.coordinate] is not cell:
+        if name == "pos" or type(cell) is not self.grid.cell_klass:
             raise BehaviorError("a unit stands on model.grid alone; move it by setting its cell")
         if cell.coordinate not in self._clusters_at:
             self._clusters_at[cell.coordinate] = clusters_at(self.network, cell.coordinate)

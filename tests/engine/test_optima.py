@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 from abm_bandits import HawkerMarket, Neighborhood, Network, PolicingCity
-from abm_bandits.engine.regret import borders as optimum
+from abm_bandits.engine.regret import planning as optimum
 
 PRICES = np.array([10.0, 12.0, 15.0])
 KINDS = [{}, {"weighted": True}, {"directed": True}, {"weighted": True, "directed": True}]

@@ -1,8 +1,11 @@
+import random
+
 import networkx as nx
 import numpy as np
 import pytest
 
-from abm_bandits import Buyer, InputError, Seller, run_study
+from abm_bandits import Buyer, InputError, Learner, Seller, run_study
+from abm_bandits.learners.registry import LearnerSpec
 
 
 class PlainBuyer(Buyer):
@@ -83,3 +86,57 @@ def test_a_replay_that_differs_from_the_study_is_refused(monkeypatch):
 def test_bad_arguments(club, arguments, message):
     with pytest.raises(InputError, match=message):
         club[1].history(**arguments)
+
+
+def test_a_held_decision_keeps_its_day_its_sharers_and_its_chance():
+    keys = {"hold_days": 7, "days": 21, "runs": 1, "learners": "uniform-c1,ts-cm"}
+    results = run_study("hawker", **keys)
+    history = results.history("uniform-c1")
+    assert history.probability.eq(1 / 3).all()
+    assert history.decision_day.equals((history.day - 1) // 7 * 7 + 1)
+    assert history.decision.equals((history.day - 1) // 7 * 9 + history.cluster)
+    learned = results.history("ts-cm").groupby("decision")[["arm", "probability"]].nunique()
+    assert learned.eq(1).all().all()
+
+
+class Coin(Learner):
+    scope = "g1"
+
+    def start(self, way):
+        seed, self.way = int(self.rng.integers(2**32)), way
+        self.numpy, self.legacy = np.random.default_rng(seed), np.random.RandomState(seed)
+        self.seed, self.python, self.next = seed, random.Random(seed), 0
+
+    def choose(self, day):
+        return {
+            "numpy": lambda: self.numpy.integers(3),
+            "legacy": lambda: self.legacy.randint(3),
+            "python": lambda: self.python.randrange(3),
+            "reseeded": lambda: np.random.default_rng([self.seed, day.number]).integers(3),
+            "yesterday": lambda: self.next,
+        }[self.way]()
+
+    def update(self, day, arms, outcomes):
+        self.next = self.rng.integers(3)
+
+
+@pytest.mark.parametrize("way", ["numpy", "legacy", "python", "reseeded", "yesterday"])
+def test_a_chance_is_right_or_empty_however_a_learner_draws(way):
+    coin = LearnerSpec.parse(Coin).with_options(way=way)
+    chances = run_study("hawker", learners=[coin], days=3, runs=1).history("Coin").probability
+    if way in ("reseeded", "yesterday"):
+        assert chances.isna().all()
+    else:
+        assert chances.between(0.2, 0.47).all()  # 1/3, from 200 trials.
+
+
+def test_a_learner_that_never_draws_is_sure():
+    class Stubborn(Learner):
+        def choose(self, day):
+            return 1
+
+        def update(self, day, arms, outcomes):
+            pass
+
+    results = run_study("hawker", learners=[Stubborn], days=2, runs=1)
+    assert results.history("Stubborn").probability.eq(1).all()

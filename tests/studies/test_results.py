@@ -126,7 +126,7 @@ def test_every_output_says_why_regret_is_off(tmp_path):
 
 
 def test_an_unproven_benchmark_is_marked(monkeypatch):
-    monkeypatch.setattr("abm_bandits.engine.regret.borders.MAX_BORDER", -1)
+    monkeypatch.setattr("abm_bandits.engine.regret.planning.MAX_BORDER", -1)
     results = in_blocks(load_scenario("hawker", SMALL, runs=2, days=3, learners="ts-cm"))
     assert results.summary.proven.tolist() == [True, False]
     assert "not proven" in results.verdict() and "not proven" in results.to_latex()

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from abm_bandits.core.arrays import ARM, Floats, Ints, compiled
-from abm_bandits.engine.regret.borders import Plan, border_tables
+from abm_bandits.engine.regret.borders import Borders
 from abm_bandits.engine.regret.climbing import climb
 from abm_bandits.engine.regret.elimination import eliminate
+from abm_bandits.engine.regret.planning import Plan
 from abm_bandits.engine.responses import Responses
 from abm_bandits.engine.world import Optimum, World
 from abm_bandits.learners.batch import Batch
@@ -41,7 +42,7 @@ class Benchmarks:
         self._edits = -1
         self._with_everyone: tuple[int, Best] | None = None
         self._one_run = Batch.everyone(world.network) if self.names else None
-        self._kept_rewards: tuple[Floats, Floats] | None = None
+        self._borders = Borders(responses)
         self._standing: tuple[int, Ints] | None = None
         if "c1" in self.names and not world.exact:
             self._standing_arms()  # Before any run's draws, so that no block can change it.
@@ -112,8 +113,14 @@ class Benchmarks:
         if world.separate is None and "c1" in self.names:
             candidates = [by_cluster.copy()]
             if plan is not None:
-                tables = border_tables(batch, self.responses, plan)
-                totals["c1"] = eliminate(worth, tables, plan, by_cluster)
+                stars, start = self._borders.tables(batch, plan)
+                if len(start):
+                    assert batch.network is not None
+                    tables = (stars.scope_start, stars.scope, start, self._borders.rewards)
+                    home = batch.network.cluster[stars.centre]
+                    totals["c1"] = eliminate(
+                        worth, stars.run, home, *tables, plan.order, by_cluster
+                    )
                 # Agents who draw for themselves meet other draws in the tables than in the day.
                 candidates = [by_cluster.copy()] * self.agents.drew
             elif thorough:
@@ -143,19 +150,17 @@ class Benchmarks:
     def uniform_totals(self, batch: Batch) -> Floats:
         """Runs by clusters by arms: the expected reward with everyone on the one arm."""
         world, layout = self.world, batch.layout
+        cells, arms = (layout.cluster_start, layout.runs), np.arange(world.arms, dtype=ARM)
         if (alone := self.responses.alone()) is not None:
-            if self._kept_rewards is None or self._kept_rewards[0] is not alone:
-                arms = np.arange(world.arms)
-                self._kept_rewards = alone, world.rewards(arms, world.outcomes.means(alone, arms))
-            return _by_cell(self._kept_rewards[1], batch.unit, layout.cluster_start, layout.runs)
-        parts, step = [], max(1, MOST_AT_ONCE // max(len(batch), 1))
-        for first in range(0, world.arms, step):
-            some = np.arange(first, min(first + step, world.arms), dtype=ARM)
-            rewards = self.responses.ask(batch, np.repeat(some[:, None], len(batch), axis=1)).T
-            parts.append(
-                _by_cell(rewards, np.arange(len(batch)), layout.cluster_start, layout.runs)
-            )
-        return np.concatenate(parts, axis=2)
+            sums = _by_cell(world.outcomes.means(alone, arms), batch.unit, *cells)
+        else:
+            parts, step = [], max(1, MOST_AT_ONCE // max(len(batch), 1))
+            for first in range(0, world.arms, step):
+                rows = np.repeat(arms[first : first + step, None], len(batch), axis=1)
+                means = self.responses.means(batch, rows)
+                parts.append(_by_cell(means.T, np.arange(len(batch)), *cells))
+            sums = np.concatenate(parts, axis=2)
+        return _priced(sums, layout.sizes, world.gain, world.offset)
 
     def _best_of(
         self, batch: Batch, candidates: list[Ints], single: Ints, floor: Floats
@@ -181,6 +186,15 @@ def _by_cell(table: Floats, row: Ints, start: Ints, runs: int) -> Floats:
                 total += table[np.uint64(row[p]), column]
             sums[cell, column] = total
     return sums.reshape(runs, -1, table.shape[1])
+
+
+@compiled
+def _priced(sums: Floats, sizes: Ints, gain: Floats, offset: Floats) -> Floats:
+    for run, cluster, arm in np.ndindex(sums.shape):
+        sums[run, cluster, arm] = (
+            gain[arm] * sums[run, cluster, arm] + offset[arm] * sizes[run, cluster]
+        )
+    return sums
 
 
 @compiled

@@ -5,20 +5,10 @@ from typing import Any
 import numpy as np
 
 from abm_bandits.core.arrays import Floats, Ints, compiled
-from abm_bandits.engine.regret.borders import Plan, Tables
-
-
-def eliminate(worth: Floats, tables: Tables, plan: Plan, choice: Ints) -> Floats:
-    """Each run's highest total.
-
-    `worth` has the reward of each run and cluster with everyone on one arm. `choice` comes with
-    the best arm of each by that alone, and leaves with the best for the sum.
-    """
-    return _eliminate(worth, *tables, plan.order, choice)
 
 
 @compiled
-def _eliminate(
+def eliminate(
     worth: Floats,
     table_run: Ints,
     home: Ints,
@@ -29,8 +19,13 @@ def _eliminate(
     order: Ints,
     choice: Ints,
 ) -> Floats:
+    """Each run's highest total. Table t is that of a star whose centre is in cluster `home[t]`.
+
+    `worth` has the reward of each run and cluster with everyone on one arm, and is used up.
+    `choice` comes with the best arm of each by that alone, and leaves with the best for the sum.
+    """
     runs, clusters, arms = worth.shape
-    totals, inner = np.zeros(runs), np.empty((clusters, arms))
+    totals = np.zeros(runs)
     # Each table waits in the bucket of its lowest rank. Each names the one behind it.
     bucket, touched = np.full(clusters, -1), np.zeros(clusters, np.bool_)
     waiting = [(scope[:0], rewards[:0], 0)]
@@ -39,15 +34,14 @@ def _eliminate(
     for run in range(runs):
         waiting.clear()
         steps.clear()
-        for cluster, arm in np.ndindex(clusters, arms):
-            inner[cluster, arm] = worth[run, cluster, arm]
+        inner = worth[run]
         while t < len(table_run) and table_run[t] == run:
             own, table = (
                 scope[scope_start[t] : scope_start[t + 1]],
-                rewards[start[t] : start[t + 1]],
+                rewards[start[t] : start[t] + arms ** (scope_start[t + 1] - scope_start[t])],
             )
             for arm in range(arms):  # The table counts its unit, so the cluster must not.
-                inner[home[t], arm] -= table[arm * (len(table) - 1) // (arms - 1)]
+                inner[home[t], arm] -= table[arm * (len(table) - 1) // max(arms - 1, 1)]
             waiting.append((own, table, bucket[own[0]]))
             bucket[own[0]], t = len(waiting) - 1, t + 1
         for rank in range(clusters):

@@ -31,7 +31,7 @@ Block = dict[str, Array]
 `count:` arrays add up over blocks. The others join along their last axis.
 """
 
-CACHE_TARGET = 100_000
+CACHE_TARGET = 250_000
 """Numbers in a day's arrays. More would share Python's overhead better, but overflow the cache."""
 MEMORY_TARGET = 300e6
 MOST_RUNS = 1000
