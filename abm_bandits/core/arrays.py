@@ -32,7 +32,7 @@ def compiled(function: _F) -> _F:
 def inlined(function: _F) -> _F:
     """For a helper in a hot loop. It cannot allocate, and so need not count references.
 
-    Only compiled code can call it. To test one from Python, call its `py_func`.
+    Only compiled code can call it.
     """
     return numba.njit(error_model="numpy", forceinline=True, **_HELPER)(function)
 
