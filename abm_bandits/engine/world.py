@@ -10,7 +10,7 @@ import numpy as np
 from abm_bandits.agents.runtime.controllers import Role
 from abm_bandits.agents.runtime.exposures import Exposures, Setting
 from abm_bandits.agents.runtime.population import Population
-from abm_bandits.agents.runtime.schema import is_users
+from abm_bandits.agents.runtime.schema import is_read, is_users
 from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.outcomes import Outcomes
@@ -94,6 +94,8 @@ class World:
             return f"{name} decides who is served, so the units' means define no best assignment"
         if "reward" in self.role.hooks:
             return f"{name} sets the reward, while its learner aims at the sum over the units"
+        if "decide" in self.role.hooks and is_read("model", self.population.classes):
+            return f"the units can read what {name} decided, so no other arms can be put to them"
         return None if self.score_regret else "world.regret is false"
 
     @property

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abm_bandits.core.arrays import Floats, Ints
+from abm_bandits.core.errors import BehaviorError
 from abm_bandits.learners.base import BlockLearner
 from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.wrappers import Held, Wrapper
@@ -43,7 +44,13 @@ class Logged(Wrapper):
         arms = self.inner.choose(batch)
         if generators and pickle.dumps(generators) == before and self._has_drawn(generators):
             chances = np.full((len(batch), self.problem.arms), np.nan)
-        sizes = np.diff(batch.layout.decisions(self.scope).decision_start)
+        start = batch.layout.decisions(self.scope).decision_start
+        sizes = np.diff(start)
+        if not np.array_equal(arms, np.repeat(arms[start[:-1]], sizes)):
+            raise BehaviorError(
+                f"a learner gave different arms to units that share a decision in its scope, "
+                f"{self.scope!r}; declare the scope 'iid'"
+            )
         numbers = np.repeat(self.made + np.arange(len(sizes)), sizes)
         self.latest, self.made = (
             Decided(batch.day, batch.unit, numbers, chances),

@@ -1,11 +1,11 @@
 """What a Mesa model refuses, because the day would go on as if it had not happened."""
 
-import dis
-from collections.abc import Iterable
-from types import CodeType
+import copy
 from typing import Any, NoReturn
 
-from abm_bandits.agents.runtime.schema import is_users
+import numpy as np
+
+from abm_bandits.agents.read_only import read_only
 from abm_bandits.core.errors import BehaviorError
 from abm_bandits.networks.network import Network
 
@@ -29,19 +29,13 @@ def refuse(name: str) -> NoReturn:
     raise BehaviorError(f"model.{name} cannot be set: {FIXED[name]}")
 
 
-def is_read(name: str, classes: Iterable[type]) -> bool:
-    """Whether the user's code in these classes reads an attribute of this name."""
-    own = (base for cls in classes for base in cls.__mro__ if is_users(base))
-    members = (member for base in own for member in vars(base).values())
-    codes = [getattr(getattr(member, "fget", member), "__code__", None) for member in members]
-    for code in codes:
-        if isinstance(code, CodeType):
-            codes += code.co_consts
-            if any(
-                i.opname == "LOAD_ATTR" and i.argval == name for i in dis.get_instructions(code)
-            ):
-                return True
-    return False
+def fixed_network(network: Network) -> Network:
+    """The same network, with arrays that cannot be edited."""
+    twin = copy.copy(network)
+    arrays = {name: held for name, held in vars(twin).items() if isinstance(held, np.ndarray)}
+    vars(twin).update({name: read_only(held) for name, held in arrays.items()})
+    vars(twin)["columns"] = {name: read_only(held) for name, held in network.columns.items()}
+    return twin
 
 
 class _Attributes(dict[str, Any]):

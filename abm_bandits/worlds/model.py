@@ -14,7 +14,7 @@ from abm_bandits.agents.controllers import Controller
 from abm_bandits.agents.mesa_internals import forget_ids, mend_copy
 from abm_bandits.agents.read_only import FixedList
 from abm_bandits.agents.runtime.controllers import ControllerTraits
-from abm_bandits.agents.runtime.schema import is_users
+from abm_bandits.agents.runtime.schema import is_read, is_users
 from abm_bandits.agents.runtime.store import Store
 from abm_bandits.agents.unit import Unit
 from abm_bandits.core.arrays import Ints
@@ -95,7 +95,8 @@ class BanditModel(mesa.Model):
             )
         elif settings or network is not None:
             raise InputError("give either a built world, or a network and settings")
-        self.world, self.network = world, world.network
+        world.network.positions  # noqa: B018  It is laid out once, for all the world's models.
+        self.world, self.network = world, guards.fixed_network(world.network)
         spec = LearnerSpec.parse(learner or self.default_learner)
 
         self._given = dict(settings)
@@ -192,7 +193,7 @@ class BanditModel(mesa.Model):
         if not self._built or (name in self._given and self._given[name] is value):
             return True
         classes = (type(self), self.world.role.cls, *self.world.population.classes)
-        return guards.is_read(name, classes)
+        return is_read(name, classes)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         restore: Any = getattr(super(), "__setstate__", self.__dict__.update)

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field
 from abm_bandits.agents.controllers import Seller
 from abm_bandits.agents.runtime.controllers import Role
 from abm_bandits.agents.runtime.population import Population
+from abm_bandits.agents.runtime.schema import check_names
 from abm_bandits.agents.unit import Unit
 from abm_bandits.core.arrays import Floats
 from abm_bandits.core.errors import BehaviorError, InputError
@@ -85,10 +86,11 @@ class WorldSettings(Settings):
             raise InputError(
                 f"world.arrivals is {count}, more than the {network.units} units of the network"
             )
+        check_names(process := subclass(self.arrival_process, Arrivals), Arrivals)
         return {
             "network": network,
             "arrivals": count,
-            "arrival_process": subclass(self.arrival_process, Arrivals),
+            "arrival_process": process,
             "hold_days": self.hold_days,
             "score_regret": self.regret,
         }

@@ -186,3 +186,19 @@ def test_a_search_that_is_not_exact_says_so_and_is_the_same_in_any_block(name, k
     assert together["proven"][0].tolist() == [[True] * 3, [False] * 3]
     single, by_cluster = together["regret"][0]
     assert (single <= by_cluster).all() and (by_cluster <= exact["regret"][0, 1] + 1e-9).all()
+
+
+def test_clusters_that_never_send_anyone_do_not_choose_the_best_arm():
+    network = Network.from_links([], [0, 0, 0, 1, 1, 2, 2])
+    traits = {"alpha": 0, "base_utility": [99, 24, 24], "price_sensitivity": 10}
+    keys = {"network": network, "traits": traits, "days": 5}
+    assert describe("hawker", arrivals=7, **keys)["best"]["g1"] == "10"
+    assert describe("hawker", arrivals=1, **keys)["best"]["g1"] == "15"
+
+
+@pytest.mark.parametrize("arrivals", [4, 9])
+def test_regret_is_the_same_to_the_last_bit_in_any_block(arrivals):
+    keys = {"network": small_network(2, 18, 6), "days": 30, "learners": "uniform"}
+    scenario = load_scenario("hawker", arrivals=arrivals, **keys)
+    apart = join([run_block(scenario, [run]) for run in range(6)])
+    assert np.array_equal(run_block(scenario, range(6))["regret"], apart["regret"])

@@ -140,3 +140,15 @@ def test_a_learner_that_never_draws_is_sure():
 
     results = run_study("hawker", learners=[Stubborn], days=2, runs=1)
     assert results.history("Stubborn").probability.eq(1).all()
+
+
+def test_a_learner_that_breaks_its_scope_is_refused():
+    class Uneven(Coin):
+        def choose(self, day):
+            return day.units % 2
+
+    results = run_study(
+        "hawker", learners=[LearnerSpec.parse(Uneven).with_options(way="")], days=1, runs=1
+    )
+    with pytest.raises(InputError, match="share a decision in its scope, 'g1'"):
+        results.history("Uneven")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from mesa.discrete_space import CellAgent, OrthogonalMooreGrid
 
-from abm_bandits import Buyer, HawkerMarket, InputError, Seller, Trait, run_study
+from abm_bandits import Arrivals, Buyer, HawkerMarket, InputError, Seller, Trait, run_study
 from abm_bandits.agents import mesa_internals
 
 CITY = {"kind": "city", "size": 90, "p_max": 1.0}
@@ -55,6 +55,7 @@ REFUSED = {
     "weight": (lambda m: first_link(m).update(weight=0), "weight in model.graph"),
     "weights": (lambda m: nx.set_edge_attributes(m.graph, 2, "weight"), "weight in model.graph"),
     "clusters": (lambda m: nx.set_node_attributes(m.graph, 1, "cluster"), "cluster in model.graph"),
+    "arrays": (lambda m: m.network.cluster.fill(0), "read-only"),
     "clear_edges": (lambda m: m.graph.clear_edges(), "Frozen"),
     "reward": (lambda m: setattr(m, "reward", 0), r"override reward\(\)"),
     "total_reward": (lambda m: setattr(m, "total_reward", 0), r"override reward\(\)"),
@@ -180,3 +181,24 @@ def test_mesa_still_has_the_private_names_that_we_use():
     assert "_mesa_cell" in mesa_internals.SET_BY_MESA
     assert model not in getattr(mesa.Agent, "_ids", {})
     assert np.all(model.datacollector.get_agent_vars_dataframe().groupby("Step").size() == 90)
+
+
+def test_buyers_who_read_the_price_off_the_seller_have_no_regret():
+    class Posting(Seller):
+        def decide(self, day):
+            self.posted = int(super().decide(day)[0])
+            return self.posted
+
+    class Reading(Buyer):
+        def utility(self, offer):
+            return 2.0 - 2 * self.model.seller.posted
+
+    model = market(agent=Reading, seller=Posting)
+    assert model.regret == {} and "can read what Posting decided" in model.world.no_regret_reason
+    assert market(seller=Posting).regret
+
+
+@pytest.mark.parametrize("name", ["quota", "step"])
+def test_a_method_of_arrivals_that_would_have_no_effect_is_refused(name):
+    with pytest.raises(InputError, match=r"did you mean 'quotas'|never calls"):
+        market(arrival_process=type("Custom", (Arrivals,), {name: lambda self, day, rng: 0}))

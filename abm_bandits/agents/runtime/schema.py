@@ -4,8 +4,10 @@ Everything is read from the MRO when a world is built. `__init_subclass__` canno
 cloudpickle makes a class first and fills it in afterwards.
 """
 
+import dis
 import inspect
 from collections import deque
+from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Real
 from types import CodeType, FunctionType
@@ -31,8 +33,8 @@ def _own_classes(cls: type, base: type) -> list[type]:
 
 
 def is_users(cls: type) -> bool:
-    """Whether a class comes from outside this package, whose own are tested once and for all."""
-    return not cls.__module__.startswith("abm_bandits.")
+    """Whether a class comes from outside this package and Mesa, whose own are tested already."""
+    return not cls.__module__.startswith(("abm_bandits.", "mesa."))
 
 
 def overrides(cls: type, base: type, *methods: str) -> bool:
@@ -42,18 +44,11 @@ def overrides(cls: type, base: type, *methods: str) -> bool:
 def check_names(cls: type, base: type) -> None:
     """Refuse a method or value that was surely meant to have an effect, and would have none."""
     for method in ("step", "advance"):
-        if overrides(cls, base, method):
+        if getattr(cls, method, None) is not getattr(base, method, None):
             raise BehaviorError(
                 f"{cls.__name__} defines {method}(), which the day never calls; override a hook "
                 "such as end_of_day()"
             )
-    try:
-        inspect.signature(cls.__init__).bind(None, None)  # type: ignore[misc]
-    except TypeError as error:
-        raise BehaviorError(
-            f"the world builds each {cls.__name__} from the model alone ({error}); take starting "
-            "values from a Trait, a class attribute or the model"
-        ) from None
     members = [item for own in _own_classes(cls, base) for item in vars(own).items()]
     for name, value in members:
         if isinstance(getattr(base, name, None), FunctionType) and isinstance(value, Real | Trait):
@@ -83,7 +78,29 @@ def _names_used(member: object) -> set[str]:
     return set(code.co_names).union(*map(_names_used, code.co_consts))
 
 
+def is_read(name: str, classes: Iterable[type]) -> bool:
+    """Whether the user's code in these classes reads an attribute of this name."""
+    own = (base for cls in classes for base in cls.__mro__ if is_users(base))
+    members = [member for base in own for member in vars(base).values()]
+    codes = [getattr(getattr(member, "fget", member), "__code__", None) for member in members]
+    for code in codes:
+        if isinstance(code, CodeType):
+            codes += code.co_consts
+            steps = dis.get_instructions(code)
+            if any(step.opname == "LOAD_ATTR" and step.argval == name for step in steps):
+                return True
+    return False
+
+
 def check_class(cls: type, root: type) -> None:
+    """Refuse an agent class that the world could not build, or whose state runs would share."""
+    try:
+        inspect.signature(cls.__init__).bind(None, None)  # type: ignore[misc]
+    except TypeError as error:
+        raise BehaviorError(
+            f"the world builds each {cls.__name__} from the model alone ({error}); take starting "
+            "values from a Trait, a class attribute or the model"
+        ) from None
     for base in _own_classes(cls, root):
         for name, value in vars(base).items():
             # An empty container is there to be filled. Mesa and Python keep their own.

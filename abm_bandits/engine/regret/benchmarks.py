@@ -118,9 +118,7 @@ class Benchmarks:
                     assert batch.network is not None
                     tables = (stars.scope_start, stars.scope, start, self._borders.rewards)
                     home = batch.network.cluster[stars.centre]
-                    totals["c1"] = eliminate(
-                        worth, stars.run, home, *tables, plan.order, by_cluster
-                    )
+                    eliminate(worth, stars.run, home, *tables, plan.order, by_cluster, totals["c1"])
                 # Agents who draw for themselves meet other draws in the tables than in the day.
                 candidates = [by_cluster.copy()] * self.agents.drew
             elif thorough:

@@ -18,23 +18,24 @@ def eliminate(
     rewards: Floats,
     order: Ints,
     choice: Ints,
-) -> Floats:
-    """Each run's highest total. Table t is that of a star whose centre is in cluster `home[t]`.
+    totals: Floats,
+) -> None:
+    """Find each run's best arms. Table t is that of a star whose centre is in cluster `home[t]`.
 
     `worth` has the reward of each run and cluster with everyone on one arm, and is used up.
-    `choice` comes with the best arm of each by that alone, and leaves with the best for the sum.
+    `choice` and `totals` come with the best by that alone, and leave with the best for the sum.
     """
-    runs, clusters, arms = worth.shape
-    totals = np.zeros(runs)
+    _, clusters, arms = worth.shape
     # Each table waits in the bucket of its lowest rank. Each names the one behind it.
     bucket, touched = np.full(clusters, -1), np.zeros(clusters, np.bool_)
     waiting = [(scope[:0], rewards[:0], 0)]
     steps: list[Any] = [(0, scope[:0], scope[:0])]
     t = 0
-    for run in range(runs):
+    while t < len(table_run):
+        run = table_run[t]
         waiting.clear()
         steps.clear()
-        inner = worth[run]
+        inner, totals[run] = worth[run], 0.0
         while t < len(table_run) and table_run[t] == run:
             own, table = (
                 scope[scope_start[t] : scope_start[t + 1]],
@@ -80,7 +81,6 @@ def eliminate(
             for member in rest:
                 place = place * arms + choice[run, order[member]]
             choice[run, cluster] = best[place]
-    return totals
 
 
 @compiled

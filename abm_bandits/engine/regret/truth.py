@@ -53,6 +53,8 @@ def true_means(state: State, day: int, answers: float) -> Truth:
             usual = whole[came.cluster, arm] if picked else rewards[network.place[came.unit]]
             gaps = uniform_rewards(state, came, arm) - usual
             shift[:, arm] = np.bincount(came.cluster, gaps, network.clusters) / count.clip(1)
-    exact = world.stratified and np.abs(shift).max() <= 1e-12 * np.abs(whole).max()
-    attendance = sizes.astype(float) if world.stratified else count.astype(float) / draws
-    return Truth(whole if exact else whole + shift, attendance, whole, bool(exact))
+    sampled = Truth(whole + shift, count.astype(float) / draws, whole, False)
+    plain = Truth(whole, sizes.astype(float), whole, True)
+    # Quotas are whole numbers, so a few arrivals can leave out the clusters that decide the best.
+    gaps = (sampled.means.max() - sampled.means[plain.means.argmax()], np.abs(shift).max())
+    return plain if world.stratified and max(gaps) <= 1e-12 * np.abs(whole).max() else sampled

@@ -22,6 +22,8 @@ def suggest_scope(found: Found) -> tuple[str, str]:
         return "g1", "With one unit or one arm, the scopes do not differ."
     own_best = sum(max(row["means"].values()) * row["units"] for row in found["by_cluster"])
     gain = found["optimum"].get("c1", own_best / found["units"]) - means[0]
+    if not found["exact_means"] and "c1" in found["optimum"]:
+        gain = found["optimum"]["c1"] - found["optimum"]["g1"]  # Both follow the days.
     warning = " Avoid iid, which spillover misleads." * found["spillover_switches_best_arm"]
     if gain > WORTH_LEARNING * (means[0] - means[-1]) + 1e-12 * abs(means[0]):
         return "cm", (
@@ -124,7 +126,7 @@ def _means(found: Found) -> dict[str, list[str]]:
         "These hold for the traits that agents start with.": bool(found["no_regret_reason"]),
     }
     title = f"Mean {found['reward_name']} per unit, with everyone on one {word}"
-    return {title: lines + [note for note, applies in notes.items() if applies]}
+    return {title: lines + _wrapped(*(note for note, applies in notes.items() if applies))}
 
 
 def _mean(value: float) -> str:
@@ -139,7 +141,10 @@ def _optima(found: Found) -> list[str]:
         )
     lines, prefix = [], "price " * (found["kind"] == "hawker")
     if turns := found["best_arm_from_day"].items():
-        order = listed((f"{prefix}{arm} by day {int(day):,}" for day, arm in turns), 6)
+        order = listed(
+            (f"{prefix}{arm} from {'about ' * (day != '1')}day {int(day):,}" for day, arm in turns),
+            6,
+        )
         lines.append(f"The world changes, and so does the best for all: {order}.")
     if not found["exact_means"]:
         lines.append("Each day has its own best. These are their means and their commonest arms.")
