@@ -56,5 +56,5 @@ def true_means(state: State, day: int, answers: float) -> Truth:
     sampled = Truth(whole + shift, count.astype(float) / draws, whole, False)
     plain = Truth(whole, sizes.astype(float), whole, True)
     # Quotas are whole numbers, so a few arrivals can leave out the clusters that decide the best.
-    gaps = (sampled.means.max() - sampled.means[plain.means.argmax()], np.abs(shift).max())
-    return plain if world.stratified and max(gaps) <= 1e-12 * np.abs(whole).max() else sampled
+    off = (sampled.means.max() - sampled.means[plain.means.argmax()], np.abs(shift).max())
+    return plain if world.stratified and max(off) <= 1e-12 * np.abs(whole).max() else sampled
