@@ -9,6 +9,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -27,6 +28,8 @@ early_worker: ContextVar[ProcessPoolExecutor | None] = ContextVar("early_worker"
 @contextmanager
 def open_worker() -> Iterator[ProcessPoolExecutor]:
     """One process, which starts with its first task. Its death costs no other worker its block."""
+    # joblib renews a worker that has grown by 300 MB, as a large world makes it. No block is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
     settings = {name: os.environ.get(name, "1") for name in _THREADS} | {"PYTHONSAFEPATH": "1"}
     worker = ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(),), env=settings)
     try:

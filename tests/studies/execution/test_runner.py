@@ -18,6 +18,7 @@ from pandas.testing import assert_frame_equal
 from abm_bandits import BehaviorError, Buyer, InputError, Policy, load_scenario, run_study
 from abm_bandits.studies.execution import local, planning
 from abm_bandits.studies.execution.planning import Job, Task
+from abm_bandits.studies.execution.workers import open_worker
 from abm_bandits.studies.results.results import TABLES
 
 SMALL = {"settings": {"network.size": 90}, "days": 12, "runs": 7, "learners": "ts-cm,sd-iid"}
@@ -327,3 +328,14 @@ def test_nothing_is_left_behind_without_out(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert len(run_study(**SMALL).history("ts-cm", 1)) == 12 * 30
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_worker_that_has_grown_is_renewed_quietly():
+    def grow():
+        sys.ballast = np.ones(40_000_000)
+        time.sleep(1.1)  # joblib looks at a worker's memory once a second.
+
+    with open_worker() as worker:
+        first, _, last = (worker.submit(work) for work in (os.getpid, grow, os.getpid))
+        assert first.result(timeout=120) != last.result(timeout=120)
