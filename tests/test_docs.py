@@ -10,7 +10,7 @@ import pytest
 import abm_bandits
 from abm_bandits.config.scenario import StudySettings
 from abm_bandits.networks.kinds import GENERATED
-from abm_bandits.worlds.kinds import MODELS
+from abm_bandits.worlds.kinds import KINDS
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -38,5 +38,5 @@ def test_the_references_are_complete():
     names = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     assert [name for name in abm_bandits.__all__ if f"`{name}`" not in names] == []
     keys = (ROOT / "docs" / "scenarios.md").read_text(encoding="utf-8")
-    tables = [StudySettings, *GENERATED.values(), *(model.Settings for model in MODELS.values())]
+    tables = [StudySettings, *GENERATED.values(), *KINDS.values()]
     assert [key for table in tables for key in table.model_fields if f"`{key}`" not in keys] == []

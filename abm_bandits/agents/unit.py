@@ -1,4 +1,4 @@
-"""What buyers and neighborhoods share."""
+"""What the units of every world share."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Unit(Declaring, CellAgent):
     standing for all its agents present. Otherwise it is called agent by agent.
     """
 
-    response: ClassVar[str]
+    response: ClassVar[str] = "expected_outcome"
     """The name of the hook that gives the mean outcome."""
 
     unit = Fact(lambda network, rng: np.arange(network.units), dtype=np.int64)

@@ -17,6 +17,10 @@ class Field(NamedTuple):
     """Raises ValueError with what it wants."""
     meaning: str
 
+    @property
+    def wide(self) -> bool:
+        return self.read is _numbers
+
 
 def _number(text: str) -> float:
     try:
@@ -27,10 +31,17 @@ def _number(text: str) -> float:
     raise ValueError("a number, such as 0.25")
 
 
+def _integer(text: str) -> int:
+    if not _number(text).is_integer():
+        raise ValueError("a whole number")
+    return int(float(text))
+
+
 def _numbers(text: str) -> list[float]:
     text = text.strip("[], ")
     try:
-        return [_number(part) for part in (text.split(",") if "," in text else text.split(" "))]
+        numbers = map(_number, text.split(",") if "," in text else text.split(" "))
+        return [int(number) if number.is_integer() else number for number in numbers]
     except ValueError:
         raise ValueError("numbers with commas between them, such as 10, 12.5, 15") from None
 
@@ -41,12 +52,7 @@ def _whole(text: str) -> int:
     return int(text)
 
 
-FIELDS = {
-    "world.prices": Field("Prices", _numbers, "The prices that a seller can choose from"),
-    "world.means": Field("True means", _numbers, "Each arm's mean outcome"),
-    "world.direct": Field("Direct effects", _numbers, "Each strategy's effect where it is used"),
-    "world.spillover": Field("Spillovers", _numbers, "Each strategy's effect next door"),
-    "world.gamma": Field("Gamma", _number, "How much a price gap puts a buyer off"),
+_SHARED = {
     "world.arrivals": Field("Arrivals", parse_value, "Who comes each day: 300, 0.5 or 1/3"),
     "network.p_max": Field("Link density", _number, "The chance of a link at no distance"),
     "network.radius": Field("Link radius", _number, "Units within this distance are linked"),
@@ -56,35 +62,52 @@ FIELDS = {
 }
 
 
+def fields_of(lineup: Lineup) -> dict[str, Field]:
+    """The world's settings that have a title or, if none has, all its own. Then the shared ones."""
+    if lineup.scenario is None:
+        return _SHARED
+    settings = lineup.scenario.world_settings
+    own = {key: type(settings).model_fields[key] for key in settings.own_keys()}
+    found = {}
+    for key, field in ({k: field for k, field in own.items() if field.title} or own).items():
+        value, label = getattr(settings, key), field.title or key.replace("_", " ").capitalize()
+        # No other text is taken, since it could name a module or a file.
+        if read := {float: _number, int: _integer, list: _numbers}.get(type(value)):
+            found[f"world.{key}"] = Field(label, read, field.description or label)
+    return found | _SHARED
+
+
 def texts(lineup: Lineup) -> dict[str, str]:
     """The fields that can change this world, each with its value as text."""
     values: dict[str, Any] = {"seed": lineup.seed, "run": lineup.run} if lineup.replays else {}
+    fields = fields_of(lineup)
     if lineup.scenario is not None:
         table, world = lineup.scenario.declared(), lineup.world()
-        for key in FIELDS.keys() - values.keys():
+        for key in fields.keys() - values.keys():
             values[key] = reduce(dict.get, key.split("."), table)  # type: ignore[arg-type]
-        gamma = world.population.columns.get("gamma")
-        if gamma is not None and (gamma != values["world.gamma"]).any():
-            del values["world.gamma"]  # The buyers' own traits overrule it.
+        for name, column in world.population.columns.items():
+            given = values.get(f"world.{name}")
+            if isinstance(given, int | float) and (column != given).any():
+                del values[f"world.{name}"]  # The units' own traits overrule it.
         if table["network"].get("links"):
             del values["network.within"]
         if world.network.units == 1:
             del values["world.arrivals"]
-    shown = {key: _text(values.get(key)) for key in FIELDS}
+    shown = {key: _text(values.get(key)) for key in fields}
     return {key: text for key, text in shown.items() if text}
 
 
 def applied(lineup: Lineup, typed: Mapping[str, str]) -> Lineup:
     """The lineup with every field that differs from its own."""
-    current, changes = texts(lineup), {}
+    fields, current, changes = fields_of(lineup), texts(lineup), {}
     for key, text in typed.items():
         if key in current and text != current[key]:
             try:
-                changes[key] = FIELDS[key].read(" ".join(text.split()))
+                changes[key] = fields[key].read(" ".join(text.split()))
             except InputError:
                 raise
             except ValueError as wanted:
-                raise InputError(f"{FIELDS[key].label} needs {wanted}, not {text!r}") from None
+                raise InputError(f"{fields[key].label} needs {wanted}, not {text!r}") from None
     replay = {key: changes.pop(key) for key in ("seed", "run") if key in changes}
     return replace(lineup.with_settings(changes), **replay)
 

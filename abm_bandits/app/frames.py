@@ -4,6 +4,7 @@ A frame's size does not grow with the days, since its charts have at most `POINT
 """
 
 import math
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from abm_bandits.app.inspection import inspect
 from abm_bandits.app.race import VISITOR, Race
 from abm_bandits.core.arrays import Array
 from abm_bandits.core.errors import BehaviorError
+from abm_bandits.core.words import is_number, one, plural
 from abm_bandits.learners.base import Beliefs
 from abm_bandits.learners.duels.subsampling import SubsampleDuels
 from abm_bandits.learners.wrappers import unwrapped
 from abm_bandits.viz import style
-from abm_bandits.viz.captions import amount, benchmark_name, plural, words_of
+from abm_bandits.viz.captions import amount, benchmark_name
 from abm_bandits.viz.lanes import ABSENT, CLASH, REWARD, Lane
 
 SIDE_COLORS = ("#e88bb5", "#00528a")
@@ -33,16 +35,16 @@ Message = tuple[dict[str, Any], list[bytes]]
 
 def scene(race: Race) -> Message:
     lane = race.lanes[0]
-    world, network, words = lane.world, lane.world.network, words_of(lane.world)
+    world, network, words = lane.world, lane.world.network, lane.world.words
     pairs = network.pairs()
     # Large map coordinates would lose their detail as 32-bit numbers.
     origin = network.positions.min(axis=0)
     squares = [] if network.squares is None else network.squares - [*origin, 0, 0]
     description = {
-        "words": words._asdict() | {"arms": plural(words.arm), "reward": world.reward_name},
+        "words": asdict(words) | {"arms": plural(words.arm), "aUnit": one(words.unit)},
         "premise": story.premise(world),
         "arms": world.arm_names,
-        "numbered": world.kind != "hawker",
+        "numbered": not all(map(is_number, world.arm_names)),
         "binary": lane.binary,
         "everyone": world.everyone_comes,
         "single": network.units == 1,
@@ -180,7 +182,7 @@ def _races(race: Race) -> list[dict[str, Any]]:
     if not world.network.links or world.network.clusters == 1:
         rival = next((spec for spec in race.specs if spec is not VISITOR), VISITOR)
         return [{"title": "Play it yourself", "learners": [VISITOR.label, rival.label]}]
-    words = words_of(world)
+    words = world.words
     return [
         {"title": "Ignore neighbours?", "learners": ["ts-iid", "ts-g1"]},
         {"title": f"Learn each {words.cluster}", "learners": ["ts-g1", "ts-cm"]},

@@ -6,13 +6,13 @@ import numpy as np
 
 from abm_bandits.agents.runtime.schema import traits_of
 from abm_bandits.agents.unit import Unit
-from abm_bandits.viz.captions import amount, words_of
+from abm_bandits.viz.captions import amount, by_gaps
 from abm_bandits.viz.lanes import ABSENT, Lane
 
 
 def inspect(lane: Lane, unit: int) -> dict[str, Any]:
     world, agent = lane.world, lane.model.units[unit]
-    network, words = world.network, words_of(world)
+    network, words = world.network, world.words
     offers = lane.arms[network.neighbor[network.start[unit] : network.start[unit + 1]]]
     counts = np.bincount(offers[offers != ABSENT], minlength=world.arms)
     return {
@@ -28,23 +28,24 @@ def inspect(lane: Lane, unit: int) -> dict[str, Any]:
 def _facts(lane: Lane, unit: int) -> list[tuple[str, str]]:
     """Always the same rows, so that the card keeps still while the race plays."""
     world, arm = lane.world, int(lane.last_arm[unit])
-    day, words = int(lane.last_day[unit]), words_of(world)
+    day, words = int(lane.last_day[unit]), world.words
     labels = ["Last came", words.arm.capitalize(), "Outcome", words.mean, "With no neighbours"]
-    labels.append("Interference took" if world.kind == "hawker" else "Interference added")
+    labels.append("Interference took" if by_gaps(world) else "Interference added")
+    sign = -1 if by_gaps(world) else 1
     if not day:
         values = ["\N{EN DASH}"] * 5
-    elif world.kind == "hawker":
+    elif lane.binary:
         mean, alone = 100 * lane.mean[unit], 100 * lane.alone[unit]
         outcome = words.success if lane.outcome[unit] else words.failure
         shares = [
             f"{amount(mean, 1)}%",
             f"{amount(alone, 1)}%",
-            f"{amount(alone - mean, 1)} points",
+            f"{amount(sign * (mean - alone), 1)} points",
         ]
         values = [world.arm_names[arm], outcome, *shares]
     else:
         mean, alone = lane.mean[unit], lane.alone[unit]
-        numbers = (lane.outcome[unit], mean, alone, mean - alone)
+        numbers = (lane.outcome[unit], mean, alone, sign * (mean - alone))
         values = [world.arm_names[arm], *(amount(number, 2) for number in numbers)]
     when = "not yet" if not day else "today" if day == lane.day else f"day {day:,}"
     return list(zip(labels, [when, *values], strict=True))

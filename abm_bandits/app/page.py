@@ -14,7 +14,7 @@ require_extra()
 import solara  # noqa: E402
 
 from abm_bandits.app.board import Board  # noqa: E402
-from abm_bandits.app.fields import FIELDS  # noqa: E402
+from abm_bandits.app.fields import fields_of  # noqa: E402
 from abm_bandits.app.frames import frame, scene  # noqa: E402
 from abm_bandits.app.internals import SolaraViz, force_update, silence_solara, update_counter  # noqa: E402
 from abm_bandits.app.race import Race  # noqa: E402
@@ -138,11 +138,11 @@ def _Settings(board: Board, typed: Any) -> None:
         solara.Text("Press Enter to start again with a change.", classes=["abm-hint"])
         with solara.Div(classes=["abm-fields"]):
             for key, text in typed.value.items():
-                wide = FIELDS[key].read is FIELDS["world.prices"].read
+                field = fields_of(race.lineup)[key]
                 with solara.Div(
-                    classes=["abm-wide"] * wide, attributes={"title": FIELDS[key].meaning}
+                    classes=["abm-wide"] * field.wide, attributes={"title": field.meaning}
                 ):
-                    solara.InputText(FIELDS[key].label, text, on_value=partial(change, key))
+                    solara.InputText(field.label, text, on_value=partial(change, key))
         solara.Text("Download", classes=["abm-heading"])
         with solara.Div(classes=["abm-buttons"]):
             with solara.FileDownload(race.history_csv, f"{name}-history.csv"):

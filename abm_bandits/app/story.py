@@ -3,26 +3,18 @@
 import numpy as np
 
 from abm_bandits.app.race import VISITOR, Race
+from abm_bandits.core.words import one, plural
 from abm_bandits.engine.world import World
 from abm_bandits.learners.base import Beliefs
-from abm_bandits.viz.captions import amount, manner, plural, words_of
+from abm_bandits.viz.captions import amount, by_gaps, manner
 from abm_bandits.viz.lanes import LOST, REWARD
 
 
 def premise(world: World) -> str:
     if not world.network.links:
         return "There are no links, so there is no interference. Both sides meet the same luck."
-    if world.kind != "hawker":
-        reward = " The reward is the fall in crime." * bool(world.gain[0] < 0)
-        return f"A strategy spills over to linked neighborhoods.{reward} Both meet the same luck."
-    if (world.population.columns["gamma"] > 0).any() and world.population.classes == [
-        world.population.base
-    ]:
-        return (
-            "Buyers talk: a buyer whose neighbour gets another price buys less. "
-            "Both sellers meet the same buyers and the same luck."
-        )
-    return "Linked buyers see each other's prices. Both sellers meet the same buyers and luck."
+    usual = f"Linked {plural(world.words.unit)} can affect each other."
+    return f"{world.words.premise or usual} Both sides meet the same luck."
 
 
 def headline(race: Race) -> str:
@@ -47,11 +39,11 @@ def _name(race: Race, side: int) -> str:
         return ("the left side", "the right side")[side]
     if own.scope is None or own.scope == rival.scope or not world.network.links:
         return own.label
-    arm, cluster = words_of(world)[1:3]
+    arm, cluster = world.words.arm, world.words.cluster
     habits = {
         "iid": "ignoring neighbours",
         "g1": f"one {arm} for all",
-        "c1": f"one {arm} a {cluster}",
+        "c1": f"one {arm} {one(cluster)}",
         "cm": f"learning each {cluster}",
     }
     return f"{habits[own.scope]} ({own.label})"
@@ -59,7 +51,7 @@ def _name(race: Race, side: int) -> str:
 
 def subtitle(race: Race, side: int) -> str:
     world = race.lanes[side].world
-    words = words_of(world)
+    words = world.words
     if race.hand(side) is not None:
         return f"set each {words.cluster}'s {words.arm} by hand"
     return manner(race.specs[side], world)
@@ -70,14 +62,14 @@ def today(race: Race, side: int) -> str:
     lane = race.lanes[side]
     if not lane.day or not lane.world.network.links:
         return ""
-    arms, lost = plural(words_of(lane.world).arm), lane.latest(LOST)
+    arms, lost = plural(lane.world.words.arm), lane.latest(LOST)
     pairs = f"{lane.clashes:,} pair{'s' * (lane.clashes != 1)} of" if lane.clashes else "no"
     effect = f"{'took' if lost > 0 else 'added'} {amount(abs(lost))}"
     effect = "took nothing" if abs(lost) < 1e-9 else effect
     clashes = f"{pairs} neighbours had different {arms}"
     if not np.isfinite(lost):
         return f"Today {clashes}."
-    if lane.world.kind == "hawker":
+    if by_gaps(lane.world):
         return f"Today {clashes}; interference {effect}."
     return f"Today spillovers {effect}; {clashes}."
 
@@ -94,7 +86,7 @@ def lesson(race: Race, side: int, beliefs: Beliefs | None) -> str:
         right = np.nan_to_num(beliefs.mean, nan=-np.inf).argmax(
             axis=1
         ) == lane.truth().by_cluster.argmax(axis=1)
-        arm, cluster = words_of(world)[1:3]
+        arm, cluster = world.words.arm, world.words.cluster
         return f"It favours the best {arm} in {right.sum():,} of {len(right):,} {plural(cluster)}."
     for_all = " for all" * (world.network.units > 1)
     truth = lane.truth().means
@@ -103,10 +95,11 @@ def lesson(race: Race, side: int, beliefs: Beliefs | None) -> str:
     if not tries:
         return f"It has not yet tried {name}, the best{for_all}."
     shortfall, lost = truth[best] - beliefs.mean[0, best], lane.lost_by_arm[best] / tries
-    if world.kind == "hawker" and shortfall > 0 and lost > 0.25 * shortfall and lost > 0.005:
+    if by_gaps(world) and shortfall > 0 and lost > 0.25 * shortfall and lost > 0.005:
         return (
             f"It undervalues {name} ({amount(beliefs.mean[0, best], 2)}, truly "
-            f"{amount(truth[best], 2)}): price gaps took {amount(lost, 2)} from each trial of it."
+            f"{amount(truth[best], 2)}): {world.words.arm} gaps took {amount(lost, 2)} from each "
+            "trial of it."
         )
     if liked == best:
         return f"It now favours {name}, which is the best{for_all}."

@@ -12,13 +12,13 @@ from abm_bandits.agents.runtime.schema import traits_of
 from abm_bandits.agents.sources import Column, find_column
 from abm_bandits.agents.traits import Fact, Noise, Trait
 from abm_bandits.config.document import Table
-from abm_bandits.worlds.settings import WorldSettings
+from abm_bandits.worlds.settings import World
 
 FILE_KEYS = ("source", "nodes")
 """The keys of `[network]` that may hold paths."""
 
 
-def trait_inputs(settings: WorldSettings, population: Population) -> Table:
+def trait_inputs(settings: World, population: Population) -> Table:
     """Each trait's source, the keys that those overrule, and notes on what may surprise."""
     sources: dict[str, dict[str, list[str]]] = {}
     for cls in population.classes:
@@ -42,12 +42,12 @@ def trait_inputs(settings: WorldSettings, population: Population) -> Table:
     return found
 
 
-def _has_key(name: str, settings: WorldSettings, population: Population) -> bool:
+def _has_key(name: str, settings: World, population: Population) -> bool:
     """Whether a key of `[world]`, such as `gamma`, stands for this trait's default."""
-    return name in type(settings).model_fields and name in traits_of(population.base)
+    return name in settings.own_keys() and name in traits_of(population.base)
 
 
-def _source(trait: Trait, cls: type, settings: WorldSettings, population: Population) -> str:
+def _source(trait: Trait, cls: type, settings: World, population: Population) -> str:
     name, default = trait.name, trait.default
     if name in settings.traits:
         return f"world.traits.{name}"

@@ -22,10 +22,14 @@ from abm_bandits.learners.names import LEARNERS, POLICIES
 from abm_bandits.learners.registry import LearnerSpec, bound_notes
 from abm_bandits.networks.kinds import network_settings
 from abm_bandits.networks.network import Network
-from abm_bandits.worlds.kinds import MODELS, world_settings
+from abm_bandits.worlds import settings as worlds
+from abm_bandits.worlds.kinds import KINDS, load_kind, open_model
 from abm_bandits.worlds.model import BanditModel
+from abm_bandits.worlds.own_model import OwnModel
 
 _TABLES = ("world", "network", "study", "learners")
+_MODELS_OWN = {"kind": "model"}
+"""The `[network]` table of a Mesa model that builds its own."""
 
 
 class StudySettings(Settings):
@@ -50,14 +54,25 @@ class Scenario:
             if key in _TABLES and not isinstance(value, Mapping | Network):
                 raise InputError(f"{key} must be a table, as in [{key}], not {value!r}")
         self.description = str(table.get("description", ""))
-        self.world_settings = world_settings(table.get("world", {})).with_classes(folder)
         self.study = StudySettings.parse(table.get("study", {}), "study.")
-        network = table.get("network") or self.world_settings.default_network
-        self.network_settings: Any = network
-        """The checked `[network]` table, or a `Network` that was given whole."""
-        if not isinstance(network, Network):
-            kind = "file" if "source" in network else self.world_settings.default_network["kind"]
-            self.network_settings = network_settings({"kind": kind, **self._located(network)})
+        keys, network = dict(table.get("world", {})), table.get("network")
+        kind = load_kind(keys.pop("kind", "hawker"), folder)
+        self.own_model: OwnModel | None = None
+        """A user's Mesa model that each run steps. Its keywords are the keys of `[world]`."""
+        self.network_settings: Any = None
+        """The checked `[network]` table, a `Network` given whole, or None for a model's own."""
+        if issubclass(kind, BanditModel):
+            self.own_model = OwnModel(kind, keys | worlds.named_classes(keys, folder))
+            if network and network != _MODELS_OWN:
+                self.network_settings = self._network(network, kind.Settings)
+            sample = self.own_model.on(self._first_network).sample()
+            self.world_settings: worlds.World = sample.world.settings
+            if self.network_settings is None and sample.origin["network"] is None:
+                del self._first_network
+                self.network_settings = self._network(None, kind.Settings)
+        else:
+            self.world_settings = kind.parse(keys, "world.").with_classes(folder)
+            self.network_settings = self._network(network, kind)
         self.learners = [self.learner(entry) for entry in self.study.learners]
         self._check_learners()
 
@@ -96,8 +111,7 @@ class Scenario:
     def model(self, learner: Any = None, run: int = 0, **keywords: Any) -> BanditModel:
         """The Mesa model that replays one run of the study. By default, of its first learner."""
         world, spec = self.world(run), self.learner(learner or self.learners[0])
-        keywords.setdefault("rng", self.study.seed)
-        model = MODELS[world.kind](spec, run=run, world=world, **keywords)
+        model = open_model(world, spec, keywords.pop("rng", self.study.seed), run, **keywords)
         model.origin = self
         return model
 
@@ -105,6 +119,9 @@ class Scenario:
         """What a reader of the results should know: what was read, dropped and overruled."""
         world = self.world()
         traits = trait_inputs(self.world_settings, world.population)["notes"]
+        if self.own_model:
+            name = self.own_model.cls.__name__
+            traits.append(f"Each run steps the model {name}, whose code may change the traits.")
         return [*world.network.notes, *traits, *bound_notes(world.problem, self.learners)]
 
     def inputs(self) -> Table:
@@ -124,33 +141,49 @@ class Scenario:
 
         Objects that a file cannot hold appear by their names.
         """
-        network = self.network_settings
+        network, own = self.network_settings, self.own_model
         tables = {label: dict(own) for label, own in self.table.get("learners", {}).items()}
         for spec in self.learners:
             if spec.label != spec.name or (spec.options and spec.family not in tables):
                 tables[spec.label] = {"use": spec.name, **spec.options}
         table = {
             "description": self.description,
-            "world": _keys(self.world_settings),
+            "world": {"kind": own.cls, **own.keywords} if own else _keys(self.world_settings),
             "network": {"kind": "file", "source": network}
             if isinstance(network, Network)
-            else _keys(network),
+            else _keys(network)
+            if network
+            else _MODELS_OWN,
             "study": dict(self.study) | {"learners": [spec.label for spec in self.learners]},
             "learners": tables,
         }
         return writable(table)
 
     @cached_property
-    def _first_world(self) -> World:
+    def _first_network(self) -> Any:
         network = self.network_settings
-        if self.study.redraw_network and getattr(network, "kind", "file") in ("file", "listed"):
+        return network if isinstance(network, Network | None) else network.build()
+
+    @cached_property
+    def _first_world(self) -> World:
+        kind = getattr(self.network_settings, "kind", "file")
+        if self.study.redraw_network and kind in ("file", "listed"):
             raise InputError("study.redraw_network needs a generated network")
-        return self._build(network if isinstance(network, Network) else network.build())
+        return self._build(self._first_network)
 
     def _build(self, network: Network) -> World:
-        world = self.world_settings.build(network)
+        own = self.own_model
+        world = own.on(network).world() if own else self.world_settings.build(network)
         world.problem = dataclasses.replace(world.problem, days=self.study.days)
         return world
+
+    def _network(self, given: Any, kind: type[worlds.World]) -> Any:
+        """A table with no kind and no source changes the world's default network."""
+        if isinstance(given, Network):
+            return given
+        given = given or {}
+        usual = {"kind": "file"} if given.keys() & {"kind", "source"} else kind.default_network
+        return network_settings(self._located({**usual, **given}))
 
     def _located(self, network: Mapping[str, Any]) -> Table:
         """The table with its files' paths taken from the scenario's folder, or else from here."""
@@ -200,13 +233,13 @@ def _qualified(key: str) -> list[str]:
     """Where a bare key belongs, for the suggestion in an error."""
     homes: list[Any] = [
         ("study", StudySettings),
-        *(("world", model.Settings) for model in MODELS.values()),
+        *(("world", kind) for kind in KINDS.values()),
     ]
     return [f"{table}.{key}" for table, settings in homes if key in settings.model_fields]
 
 
 def load_scenario(
-    scenario: "str | PathLike[str] | Mapping[str, Any] | Scenario" = "hawker",
+    scenario: Any = "hawker",
     settings: Mapping[str, Any] | None = None,
     *,
     network: Any = None,
@@ -216,6 +249,7 @@ def load_scenario(
 ) -> Scenario:
     """A scenario from a shipped name, a TOML file or nested tables, with any changes.
 
+    A `World` class, or a subclass of one of this package's Mesa models, stands for its `kind`.
     `settings` sets dotted keys, as in `{"world.gamma": 0.2}`. Other keywords are keys of `[study]`
     or `[world]`, such as `runs=100` or `agent=MyBuyer`. `network` replaces the network by a graph,
     matrix, frame, file, `Network` or `[network]` table.
@@ -230,6 +264,11 @@ def load_scenario(
     elif isinstance(scenario, str | PathLike):
         file = find_file(scenario)
         table, name, folder = read_file(file), file.stem, file.parent
+    elif isinstance(scenario, type) and issubclass(scenario, worlds.World | BanditModel):
+        table, name, folder = {"world": {"kind": scenario}}, scenario.__name__, None
+    elif isinstance(scenario, worlds.World):
+        kind = type(scenario)
+        table, name, folder = {"world": {"kind": kind, **dict(scenario)}}, kind.__name__, None
     else:
         raise not_a_scenario(scenario)
     if not isinstance(settings, Mapping | None):

@@ -85,6 +85,8 @@ class blamed:  # Named like the context managers of contextlib, and lighter than
         # Ctrl-C inside a compiled loop arrives as a SystemError.
         if not isinstance(error, Exception) or isinstance(error, MemoryError | SystemError):
             return
+        if hasattr(error, "says_when"):
+            return
         if isinstance(error, BehaviorError) or user_frame(error):
             raise blame(error, self.when()) from error
 
@@ -92,11 +94,14 @@ class blamed:  # Named like the context managers of contextlib, and lighter than
 def blame(error: Exception, when: str) -> BehaviorError:
     """`error` as one line that says when it happened and, if there is one, on which user's line."""
     message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    message = " ".join(message.split("\n\n")[0].split())
     frame = user_frame(error)
     if frame is not None:
         code = f": {frame.line}" if frame.line else ""
         when += f"; {frame.filename}, line {frame.lineno}, in {frame.name}{code}"
-    return BehaviorError(f"{message} ({when})")
+    said = BehaviorError(f"{message} ({when})")
+    vars(said)["says_when"] = True
+    return said
 
 
 def user_frame(error: Exception) -> traceback.FrameSummary | None:

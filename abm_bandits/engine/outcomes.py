@@ -31,6 +31,8 @@ class Outcomes(ABC):
 
 
 class Bernoulli(Outcomes):
+    """An outcome of 1 with the chance that the unit gives, and else 0."""
+
     legal = (0.0, 1.0)
     expects = "a probability from 0 to 1"
 

@@ -12,6 +12,7 @@ from abm_bandits.agents.runtime.exposures import Exposures, Setting
 from abm_bandits.agents.runtime.population import Population
 from abm_bandits.agents.runtime.schema import is_read, is_users
 from abm_bandits.core.arrays import Array, Floats, Ints
+from abm_bandits.core.words import Words
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.outcomes import Outcomes
 from abm_bandits.engine.regret.planning import Plan, make_plan
@@ -42,7 +43,9 @@ class World:
     The reward of an outcome is `gain[arm] * outcome + offset[arm]`.
     """
 
-    kind: str
+    settings: Any
+    """The `abm_bandits.World` that it was built from."""
+    words: Words
     network: Network
     population: Population
     problem: Problem
@@ -60,15 +63,24 @@ class World:
     """The benchmarks that it can define."""
     constants: Mapping[str, Any] = field(default_factory=dict)
     hold_days: int = 1
-    reward_name: str = "reward"
     outcome_name: str = "outcome"
     separate: Callable[["World", Exposures], Floats] | None = None
     """Where the total is a sum over the units of what each one's arm adds: units by arms."""
     score_regret: bool = True
     trusting: bool = True
     """False takes none of the shortcuts that classes declare, which is how those are checked."""
+    own_model: Any = None
+    """How to build the user's own Mesa model, if each run steps one."""
     known_best: Any = field(default=None, init=False)
     """The benchmarks with everyone present, once found, if no run or day can change them."""
+
+    @property
+    def kind(self) -> str:
+        return self.settings.kind
+
+    @property
+    def reward_name(self) -> str:
+        return self.words.reward
 
     @property
     def arms(self) -> int:
@@ -90,6 +102,8 @@ class World:
                 f"{stateful[0].__name__ if stateful else name} carries state from day to day, so "
                 "one day's means define no best assignment"
             )
+        if self.own_model and self.own_model.steps:
+            return f"the step() of {self.own_model.cls.__name__} may let past arms change the world"
         if "serve" in self.role.hooks:
             return f"{name} decides who is served, so the units' means define no best assignment"
         if "reward" in self.role.hooks:
@@ -105,11 +119,13 @@ class World:
     @property
     def needs_agents(self) -> bool:
         """Whether it has ordinary Python classes, so that each run needs a Mesa model."""
-        return not self.population.declares("vectorized") or self.role.needs_agent
+        plain = not self.population.declares("vectorized") or self.role.needs_agent
+        return plain or self.own_model is not None
 
     def of_users(self, learners: Iterable[LearnerSpec] = ()) -> list[type]:
         """The classes in play that are not this package's own."""
         classes = (*self.population.classes, self.arrival_process, self.role.cls)
+        classes += (self.own_model.cls,) if self.own_model else ()
         return list(filter(is_users, (*classes, *(spec.cls for spec in learners))))
 
     def declares(self, promise: str) -> bool:

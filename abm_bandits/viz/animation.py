@@ -18,8 +18,9 @@ from abm_bandits.core.arrays import Floats
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.limits import require_memory
 from abm_bandits.core.settings import Count, Seed, Settings
+from abm_bandits.core.words import plural
 from abm_bandits.viz import style
-from abm_bandits.viz.captions import amount, manner, plural, words_of
+from abm_bandits.viz.captions import amount, manner
 from abm_bandits.viz.lanes import ABSENT, CLASH, LOST, REWARD, Lane
 from abm_bandits.viz.lineup import Lineup
 from abm_bandits.viz.maps import draw_network
@@ -160,7 +161,7 @@ class _Film:
         artists.append(axes.scatter(*positions[present].T, **dots))
 
         total, lost = lane.totals[-1, [REWARD, LOST]]
-        lines = [(0.135, f"{self.world.reward_name} {amount(total)}", 11.0, style.INK)]
+        lines = [(0.135, f"{style.plain(self.world.reward_name)} {amount(total)}", 11.0, style.INK)]
         if self.world.network.links:
             lines.append((0.095, f"lost to interference {amount(lost)}", 8.5, style.MUTED))
         middle = axes.get_position().intervalx.mean()
@@ -171,14 +172,13 @@ class _Film:
             artist.remove()
 
     def _legend(self) -> None:
-        world, words = self.world, words_of(self.world)
+        world, words = self.world, self.world.words
 
         def dot(color: Any, face: Any = None) -> Line2D:
             return Line2D([], [], marker="o", ls="", ms=5.5, c=color, mfc=face or color, mew=1.2)
 
         arms = np.unique(np.linspace(0, world.arms - 1, MOST_KEYS).round().astype(int))
-        prefix = f"{words.arm} " * (world.kind == "hawker")
-        keys = [(dot(tuple(self.colors[k])), prefix + world.arm_names[k]) for k in arms]
+        keys = [(dot(tuple(self.colors[k])), words.named(world.arm_names[k])) for k in arms]
         if self.lanes[0].binary:
             keys.append((dot(style.MUTED, "white"), words.failure))
         if world.network.links:

@@ -11,7 +11,7 @@ from abm_bandits.engine.state import build_learner
 from abm_bandits.engine.world import World
 from abm_bandits.learners.by_hand.bandit import Bandit
 from abm_bandits.learners.registry import LearnerSpec
-from abm_bandits.worlds.kinds import MODELS
+from abm_bandits.worlds.kinds import open_model
 from abm_bandits.worlds.model import BanditModel
 
 
@@ -44,7 +44,7 @@ class Lineup:
                     "copied; give one that is on day 0 of the run that you want"
                 )
         elif isinstance(origin, Mapping):
-            table = {"world": {"kind": source.world.kind, **origin["settings"]}}
+            table = {"world": {**origin["settings"], "kind": type(source.world.settings)}}
             origin = load_scenario(table, network=origin["network"], learners=[source.learner.spec])
         return cls(name, source.seed, source.run if run is None else run, origin, _copy(source))
 
@@ -85,7 +85,7 @@ class Lineup:
     def _model(self, spec: LearnerSpec, world: World) -> BanditModel:
         example = self.example
         if example is None:
-            return MODELS[world.kind](spec, rng=self.seed, run=self.run, world=world)
+            return open_model(world, spec, self.seed, self.run)
         if self.changed or (example.day, example.seed, example.run) != (0, self.seed, self.run):
             reporters = example.datacollector.model_reporters.items()
             own = {name: how for name, how in reporters if not name.startswith("regret_")}

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from abm_bandits.core.words import plural
+
 
 def number(value: float) -> str:
     """At least three significant digits, with separators of thousands.
@@ -33,7 +35,7 @@ def percent(share: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun if count == 1 else plural(noun)}"
 
 
 def listed(items: Iterable[Any], most: int = 12) -> str:

@@ -21,7 +21,8 @@ from abm_bandits.engine.world import World
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.kinds import as_network
 from abm_bandits.networks.network import Network
-from abm_bandits.worlds.kinds import MODELS, open_run
+from abm_bandits.worlds.hawker import Hawker
+from abm_bandits.worlds.kinds import load_kind, open_model, open_run
 
 DAYS = 3
 MOST_UNITS = 1000
@@ -58,7 +59,7 @@ class Witness:
         self.promise = "; or it is not steady or differences_only as it declares" * promised
         alone = replace(world, scopes=world.scopes[:promised], trusting=False)
         if one_by_one:
-            model = MODELS[world.kind](spec, rng=0, run=run, world=alone, one_by_one=True)
+            model = open_model(alone, spec, 0, run, one_by_one=True)
             self.twin: Simulation = model.simulation
         else:
             self.twin = open_run(alone, spec, simulation.seed, run)
@@ -104,10 +105,10 @@ def check_agents(agent: Any, *, days: int = DAYS, network: Any = None, **setting
     a false declaration, and code such as `np.mean(self.alpha)`, which pools agents, learners and
     runs. `settings` are the keys of a scenario's `[world]` table.
     """
-    loaded = MODELS["hawker"].Settings.parse({"agent": agent}).with_classes(None).agent
+    loaded = Hawker.parse({"agent": agent}).with_classes(None).agent
     first: Any = next(iter(loaded)) if isinstance(loaded, dict) else loaded
-    model = MODELS["hawker" if issubclass(first, Buyer) else "policing"]
-    checked = model.Settings.parse({"agent": loaded, **settings})
+    kind = load_kind(settings.pop("kind", "hawker" if issubclass(first, Buyer) else "policing"))
+    checked = kind.parse({"agent": loaded, **settings})
     world = checked.build(as_network(checked.default_network if network is None else network))
     check_world(world, days, strict=True)
 
@@ -123,7 +124,7 @@ def check_world(world: World, days: int = DAYS, strict: bool = False) -> None:
     crowds = _only_crowds(trial)
     try:
         _try(Witness(open_run(trial, spec, 0, 0), 0), days)
-        if crowds.population.of_users or is_users(crowds.role.cls):
+        if not crowds.needs_agents and (crowds.population.of_users or is_users(crowds.role.cls)):
             # A second learner and a second run show up code that mixes them.
             specs = [spec, spec.with_options("other")]
             _try(Witness(Simulation(crowds, specs, 0, [0, 1]), 0, one_by_one=True), days)
@@ -188,6 +189,7 @@ def _trial_world(world: World) -> World:
         if len(units) < whole.units
         else world.arrivals,
         hold_days=1,
+        own_model=None,
         score_regret=False,
     )
 

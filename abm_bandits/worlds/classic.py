@@ -1,25 +1,24 @@
 """The classic bandit: one unit and no links, as in chapter 1 of Hossain (2026)."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from abm_bandits.core.errors import InputError
+from abm_bandits.engine.outcomes import Outcomes
 from abm_bandits.engine.world import World
 from abm_bandits.learners.by_hand.factory import Features
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.effects import Effect, Effects, Prior
-from abm_bandits.worlds.linear_means import LinearMeansSettings
+from abm_bandits.worlds.linear_means import LinearMeans
 from abm_bandits.worlds.model import BanditModel
 
 
-class ClassicSettings(LinearMeansSettings):
-    default_network: ClassVar[Mapping[str, Any]] = {"kind": "listed"}
+class Classic(LinearMeans):
+    default_network = {"kind": "listed"}
 
-    kind: Literal["classic"] = "classic"
-    means: Effect | None = None
+    means: Effect | None = Field(None, title="True means", description="Each arm's mean outcome")
     features: Features | None = None
     theta: Effect | None = None
     intercept: float = 0.0
@@ -48,8 +47,11 @@ class ClassicSettings(LinearMeansSettings):
             raise InputError(f"the means of bernoulli arms must be from 0 to 1, not {wrong:g}")
         return effects
 
+    def outcomes(self) -> Outcomes:
+        return self._outcomes(clip=tuple(self.clip) if self.clip else None)
+
     def build(self, network: Network) -> World:
-        return self.assemble(network, ("g1",), clip=tuple(self.clip) if self.clip else None)
+        return self._build(network, ("g1",), by_count=False)
 
 
 class ClassicBandit(BanditModel):
@@ -61,5 +63,5 @@ class ClassicBandit(BanditModel):
     0.4
     """
 
-    Settings = ClassicSettings
+    Settings = Classic
     default_learner = "ts-g1"

@@ -1,54 +1,63 @@
 """The hawker's pricing world: chapter 4 of Hossain (2026)."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from abm_bandits.agents.buyer import Buyer
 from abm_bandits.agents.controllers import Seller
 from abm_bandits.agents.runtime.controllers import Role
+from abm_bandits.core.words import Words
 from abm_bandits.engine.outcomes import Bernoulli
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import World as BuiltWorld
 from abm_bandits.learners.by_hand.factory import Prices
-from abm_bandits.learners.problem import Problem
 from abm_bandits.networks.network import Network
+from abm_bandits.worlds.arms import Arms
 from abm_bandits.worlds.model import BanditModel
-from abm_bandits.worlds.settings import ArrivalCount, Class, WorldSettings, arm_values, subclass
+from abm_bandits.worlds.settings import ArrivalCount, Class, World, subclass
 
 
-class HawkerSettings(WorldSettings):
-    default_network: ClassVar[Mapping[str, Any]] = {"kind": "city"}
+class Hawker(World):
+    unit = Buyer
+    words = Words(
+        unit="buyer",
+        arm="price",
+        cluster="location",
+        reward="revenue",
+        success="bought",
+        failure="did not buy",
+        mean="Chance of buying",
+        premise="Linked buyers see each other's prices.",
+        money=True,
+    )
 
-    kind: Literal["hawker"] = "hawker"
-    prices: Prices = [10.0, 12.0, 15.0]
-    gamma: float = 0.1
-    """How much a gap from the neighbours' prices puts buyers off."""
+    prices: Prices = Field(
+        [10.0, 12.0, 15.0], title="Prices", description="The prices that a seller can choose from"
+    )
+    gamma: float = Field(0.1, title="Gamma", description="How much a price gap puts a buyer off")
     arrivals: ArrivalCount = "1/3"
     seller: Class | None = None
     seller_options: dict[str, Any] = {}
 
-    def build(self, network: Network) -> World:
-        role = Role(subclass(self.seller, Seller), self.seller_options, network.seed)
-        prices, margins = np.array(self.prices), arm_values(role, self.prices, len(self.prices))
-        return World(
-            kind=self.kind,
-            population=self.population(network, Buyer, gamma=self.gamma),
-            problem=Problem(
-                margins, "bernoulli", network.clusters, prices, network=network, units=network.units
-            ),
-            outcomes=Bernoulli(),
-            arm_names=[f"{price:.12g}" for price in self.prices],
-            gain=margins,
-            offset=np.zeros(len(prices)),
-            by_arm={"price": prices},
-            constants={"prices": tuple(self.prices)},
-            role=role,
-            scopes=("g1", "c1"),
-            reward_name="revenue" if np.array_equal(margins, prices) else "profit",
-            outcome_name="bought",
-            **self.shared_fields(network),
-        )
+    def arms(self) -> Arms:
+        return Arms(self.prices, price=self.prices)
+
+    def outcomes(self) -> Bernoulli:
+        return Bernoulli()
+
+    def role(self, network: Network) -> Role:
+        return Role(subclass(self.seller, Seller), self.seller_options, network.seed)
+
+    def build(self, network: Network) -> BuiltWorld:
+        world, words = super().build(network), self.words
+        if not np.array_equal(world.gain, self.prices):
+            words = replace(words, reward="profit")
+        if world.population.classes == [Buyer] and (world.population.columns["gamma"] > 0).any():
+            talk = "Buyers talk: a buyer whose neighbour gets another price buys less."
+            words = replace(words, premise=talk)
+        return replace(world, words=words, outcome_name="bought")
 
 
 class HawkerMarket(BanditModel):
@@ -62,7 +71,7 @@ class HawkerMarket(BanditModel):
     True
     """
 
-    Settings = HawkerSettings
+    Settings = Hawker
 
     @property
     def buyers(self) -> list[Buyer]:

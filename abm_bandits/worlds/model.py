@@ -33,7 +33,8 @@ from abm_bandits.networks.kinds import as_network
 from abm_bandits.worlds import guards
 from abm_bandits.worlds.collecting import collector
 from abm_bandits.worlds.grids import clusters_at, grid_for
-from abm_bandits.worlds.settings import WorldSettings, ask_each_arm
+from abm_bandits.worlds.settings import World as WorldSettings
+from abm_bandits.worlds.settings import ask_each_arm
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -54,7 +55,8 @@ class BanditModel(mesa.Model):
     `one_by_one` calls vectorized classes agent by agent too.
     """
 
-    Settings: ClassVar[type[WorldSettings]]
+    Settings: ClassVar[type[WorldSettings]] = WorldSettings
+    """The `World` class that it plays."""
     default_learner: ClassVar[str] = "ts-cm"
     _built = _closing = False
 
@@ -89,6 +91,8 @@ class BanditModel(mesa.Model):
         self.random.seed(int(self.rng.integers(2**63)))
 
         if world is None:
+            if self.Settings is WorldSettings:
+                raise InputError(f"{type(self).__name__} must set Settings to a subclass of World")
             checked = self.Settings.parse(settings)
             world = checked.build(
                 as_network(checked.default_network if network is None else network)
@@ -179,12 +183,16 @@ class BanditModel(mesa.Model):
         ):
             if name not in ("seed", "run") or value != getattr(self, name):
                 guards.refuse(name)
-        elif name in _setting_names(self.Settings) and not self._may_keep(name, value):
+        elif name in self._setting_names() and not self._may_keep(name, value):
             raise InputError(
                 f"{name} is fixed when the model is built; pass it to {type(self).__name__}(), or "
                 "change the agents' traits"
             )
         object.__setattr__(self, name, value)
+
+    def _setting_names(self) -> frozenset[str]:
+        kind: Any = type(self.world.settings) if self._built else self.Settings
+        return _setting_names(kind)
 
     def _may_keep(self, name: str, value: Any) -> bool:
         """A user's subclass may note a setting that it passed on, or one that its code reads."""
@@ -312,7 +320,11 @@ class _Days(Simulation):
     model: BanditModel
 
     def step(self) -> Any:
-        self.model.step()
+        day = self.day + 1
+        with blamed(lambda: f"run {self.runs[0]}, day {day}"):
+            self.model.step()
+        if self.day != day:
+            raise BehaviorError(f"{type(self.model).__name__}.step must call super().step() once")
         if not self.model.running:
             raise BehaviorError(
                 f"model.running was set to False on day {self.day}, but every run of a study lasts "

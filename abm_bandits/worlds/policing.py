@@ -1,27 +1,41 @@
 """The policing world: chapters 2 and 3 of Hossain (2026)."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from dataclasses import replace
+from typing import Any, Literal
+
+from pydantic import Field
 
 from abm_bandits.agents.neighborhood import Neighborhood
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.settings import NonNegative, Probability
+from abm_bandits.core.words import Words
+from abm_bandits.engine.outcomes import Outcomes
 from abm_bandits.engine.world import World
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.effects import Effect, Effects, Prior
-from abm_bandits.worlds.linear_means import LinearMeansSettings
+from abm_bandits.worlds.linear_means import LinearMeans
 from abm_bandits.worlds.model import BanditModel
 
 
-class PolicingSettings(LinearMeansSettings):
+class Policing(LinearMeans):
     """The defaults are those of the thesis's switching case."""
 
-    default_network: ClassVar[Mapping[str, Any]] = {"kind": "geometric"}
+    words = Words(
+        unit="neighborhood",
+        arm="strategy",
+        premise="A strategy spills over to linked neighborhoods.",
+    )
+    default_network = {"kind": "geometric"}
 
-    kind: Literal["policing"] = "policing"
     goal: Literal["maximize", "minimize"] = "minimize"
-    direct: Effect = [-5.2, -3.0, -1.0]
-    spillover: Effect = [6.2, 2.3, 0.0]
+    direct: Effect = Field(
+        [-5.2, -3.0, -1.0],
+        title="Direct effects",
+        description="Each strategy's effect where it is used",
+    )
+    spillover: Effect = Field(
+        [6.2, 2.3, 0.0], title="Spillovers", description="Each strategy's effect next door"
+    )
     spillover_by: Literal["share", "count"] = "share"
     baseline: Any = 0.0
     noise_variance: NonNegative | list[NonNegative] = 9.0
@@ -38,14 +52,13 @@ class PolicingSettings(LinearMeansSettings):
             )
         return Effects(direct, spillover)
 
+    def outcomes(self) -> Outcomes:
+        return self._outcomes(correlation=self.correlation)
+
     def build(self, network: Network) -> World:
-        return self.assemble(
-            network,
-            ("g1", "c1", "full"),
-            baseline=self.baseline,
-            by_count=self.spillover_by == "count",
-            correlation=self.correlation,
-        )
+        world = self._build(network, ("g1", "c1", "full"), self.spillover_by == "count")
+        aim = " The reward is the fall in crime." * (self.goal == "minimize")
+        return replace(world, words=replace(self.words, premise=self.words.premise + aim))
 
 
 class PolicingCity(BanditModel):
@@ -57,7 +70,7 @@ class PolicingCity(BanditModel):
     1
     """
 
-    Settings = PolicingSettings
+    Settings = Policing
 
     @property
     def neighborhoods(self) -> list[Neighborhood]:

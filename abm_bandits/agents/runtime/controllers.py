@@ -25,7 +25,8 @@ class Role:
     """A controller's class, with the options that a scenario gives it."""
 
     def __init__(self, cls: Any, options: Mapping[str, Any], seed: int = 0) -> None:
-        self.cls, self.base = cls, Seller if issubclass(cls, Seller) else Police
+        self.cls = cls
+        self.base = next(base for base in (Seller, Police, Controller) if issubclass(cls, base))
         check_names(cls, self.base)
         check_class(cls, self.base)
         self.hooks = {hook for hook in DAILY_HOOKS if overrides(cls, Controller, hook)}

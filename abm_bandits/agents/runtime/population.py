@@ -38,7 +38,7 @@ class Population:
 
     A trait takes its values from `traits`, else from a column of the node table with its name,
     else from its class. `defaults` are world keys, such as `gamma`, that replace the defaults of
-    `base`. A trait is 0 for the units of a class that lacks it.
+    `base`, and those that were `changed` must take effect. A trait is 0 in a class that lacks it.
     """
 
     def __init__(
@@ -48,6 +48,7 @@ class Population:
         shares: Mapping[type, float],
         traits: Mapping[str, Any],
         defaults: Mapping[str, Any],
+        changed: set[str],
     ) -> None:
         self.network, self.base = network, base
         self.classes: list[Any] = list(shares)
@@ -56,7 +57,7 @@ class Population:
                 raise InputError(f"{cls.__name__} must be a subclass of {base.__name__}")
             require_as_shipped(cls)
             check_names(cls, base)
-            check_class(cls, base)
+            check_class(cls, Unit)
         sizes = apportion(network.units, np.array(list(shares.values())))
         self.kind = np.repeat(np.arange(len(sizes)), sizes)
         """Each unit's index into `classes`."""
@@ -78,9 +79,8 @@ class Population:
                 if name not in traits and source is defaults.get(name):
                     used.add(name)
                 self._fill(kind, trait, source)
-        for name in defaults.keys() - used:
-            if not np.array_equal(defaults[name], getattr(base, name).default):
-                raise InputError(self._overruled(name, traits))
+        for name in changed - used:
+            raise InputError(self._overruled(name, traits))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -116,7 +116,8 @@ class Population:
 
     def overriding(self, *hooks: str) -> list[Any]:
         """The classes that override any of these hooks."""
-        return [cls for cls in self.classes if overrides(cls, self.base, *hooks)]
+        base = Unit if hasattr(Unit, hooks[0]) else self.base  # A world's own class counts too.
+        return [cls for cls in self.classes if overrides(cls, base, *hooks)]
 
     def draw(self, name: str, rng: Generator) -> Floats:
         """One day's values of a declared draw."""

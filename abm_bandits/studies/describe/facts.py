@@ -1,6 +1,7 @@
 """What a world is like before any learner acts: its network, true means and best assignments."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,9 @@ def describe(
         "notes": loaded.notes(),
         "traits_from_table": sorted(world.population.from_table),
         "reward_name": world.reward_name,
-        "goal": getattr(loaded.world_settings, "goal", "maximize"),
+        "words": asdict(world.words),
+        "goal": "minimize" if (world.gain == -1).all() else "maximize",
+        "linear": world.separate is not None,
         "same_world": not (world.bayesian or loaded.study.redraw_network),
         "no_regret_reason": world.no_regret_reason,
         "exact_means": seen.truth.exact,

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from abm_bandits.core.words import Words
 from abm_bandits.viz.wording import aligned, counted, listed, number, percent, printable
 
 Found = Mapping[str, Any]
@@ -30,10 +31,8 @@ def suggest_scope(found: Found) -> tuple[str, str]:
             f"Clusters differ in their best arm, and an arm for each gains {number(gain)} per unit."
             f"{warning}"
         )
-    pairs = zip(found["means"].values(), found["means_without_spillover"].values(), strict=True)
-    unmoved = all(abs(linked - alone) <= 1e-12 * abs(alone) for linked, alone in pairs)
     # Envy shows only between different arms, so equal means rule it out in linear worlds alone.
-    if not found["links"] or (unmoved and found["kind"] == "policing" and _holds(found, "C2")):
+    if not found["links"] or (_unmoved(found) and found["linear"] and _holds(found, "C2")):
         return "iid", "Units do not affect each other, so each one is an experiment of its own."
     if found["clusters"] == 1:
         return "g1", f"With one cluster, only a single arm for all shows its true mean.{warning}"
@@ -47,6 +46,12 @@ def suggest_scope(found: Found) -> tuple[str, str]:
         "One arm suits nearly all, but a cluster's mean is further from the whole's than the "
         f"best two arms are from each other, which can mislead c1.{warning}"
     )
+
+
+def _unmoved(found: Found) -> bool:
+    """Whether the links leave each arm's mean as it would be without them."""
+    pairs = zip(found["means"].values(), found["means_without_spillover"].values(), strict=True)
+    return all(abs(linked - alone) <= 1e-12 * abs(alone) for linked, alone in pairs)
 
 
 def _holds(found: Found, part: str) -> bool:
@@ -86,10 +91,10 @@ def _network(found: Found) -> list[str]:
 
 
 def _means(found: Found) -> dict[str, list[str]]:
-    word, best = "price" if found["kind"] == "hawker" else "arm", found["best"].get("c1", {})
+    word, best = found["words"]["arm"], found["best"].get("c1", {})
     rows = found["by_cluster"][:MOST_CLUSTERS] if found["clusters"] > 1 else []
     columns = {"all": found["means"]}
-    if found["means_without_spillover"] != found["means"] and found["kind"] != "hawker":
+    if not _unmoved(found):
         columns["without spillover"] = found["means_without_spillover"]
     if len(found["arms"]) > MOST_COLUMNS or not rows:
         table = [[word, *columns]]
@@ -139,10 +144,10 @@ def _optima(found: Found) -> list[str]:
             f"None. Learners are compared on {found['reward_name']} alone: "
             f"{found['no_regret_reason']}."
         )
-    lines, prefix = [], "price " * (found["kind"] == "hawker")
+    lines, named = [], Words(**found["words"]).named
     if turns := found["best_arm_from_day"].items():
         order = listed(
-            (f"{prefix}{arm} from {'about ' * (day != '1')}day {int(day):,}" for day, arm in turns),
+            (f"{named(arm)} from {'about ' * (day != '1')}day {int(day):,}" for day, arm in turns),
             6,
         )
         lines.append(f"The world changes, and so does the best for all: {order}.")
@@ -156,11 +161,11 @@ def _optima(found: Found) -> list[str]:
         best = found["best"][name]
         if name == "g1":
             ties = [arm for arm in found["best_arms"] if arm != best]
-            text = f"{prefix}{best} for all" + f" (tied with {listed(ties)})" * bool(ties)
+            text = f"{named(best)} for all" + f" (tied with {listed(ties)})" * bool(ties)
         else:
             counts = Counter(best.values() if name == "c1" else best).most_common()
             noun = "cluster" if name == "c1" else "unit"
-            text = listed((f"{prefix}{arm} for {counted(n, noun)}" for arm, n in counts if n), 6)
+            text = listed((f"{named(arm)} for {counted(n, noun)}" for arm, n in counts if n), 6)
         proof = "proven" if found["proven"][name] else "not proven, the best that a search found"
         lines.append(f"{name}: {_mean(mean)} per unit ({proof}), with {text}.")
     return _wrapped(*lines)

@@ -1,6 +1,10 @@
 """What a study's tables need beside them to be read without its scenario."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from abm_bandits.core.words import Words
+from abm_bandits.worlds.kinds import KINDS
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,7 @@ class About:
     clusters: int
     learners: list[str]
     arm_names: list[str]
-    reward_name: str
+    words: Words
     proven: dict[str, bool]
     """For each benchmark, whether no better assignment of its kind can exist."""
     no_regret_reason: str | None
@@ -29,14 +33,20 @@ class About:
     notes: list[str] = field(default_factory=list)
     """What was read, dropped and overruled, from `Scenario.notes`."""
 
+    @classmethod
+    def read(cls, stored: dict[str, Any]) -> Self:
+        """From `about.json`. Up to 0.2.0, that had a shipped kind and only the reward's name."""
+        keys = dict(stored)
+        if "words" in keys:
+            keys["words"] = Words(**keys["words"])
+        else:
+            keys["words"] = replace(KINDS[keys["kind"]].words, reward=keys.pop("reward_name"))
+        return cls(**keys)
+
+    @property
+    def reward_name(self) -> str:
+        return self.words.reward
+
     @property
     def benchmarks(self) -> list[str]:
         return list(self.proven)
-
-    @property
-    def arm_word(self) -> str:
-        return "price" if self.kind == "hawker" else "arm"
-
-    @property
-    def cluster_word(self) -> str:
-        return "location" if self.kind == "hawker" else "cluster"

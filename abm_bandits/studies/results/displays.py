@@ -95,10 +95,10 @@ def _settled(tables: Tables) -> Display:
     about, settled, labels = tables.about, tables.settled, list(tables.comparison["learner"])
     choices = [commonest(about, settled, label).head(MOST_ROWS) for label in labels]
     rows = [[str(name)] for name in choices[0]["cluster_name"]]
-    header, marked = [about.cluster_word.capitalize()], set()
+    header, marked = [about.words.cluster.capitalize()], set()
     when = f"in the last {about.settling_days:,} days" if about.settling_days > 1 else "at the end"
     caption = (
-        f"The {about.arm_word} that each {about.cluster_word} had most {when}, "
+        f"The {about.words.arm} that each {about.words.cluster} had most {when}, "
         "with the share of runs in which it did."
     )
     if "best" in settled:

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from abm_bandits import __version__
+from abm_bandits.core.words import plural
 from abm_bandits.studies.results.displays import displays
 from abm_bandits.studies.results.tables import Tables
 from abm_bandits.viz import maps, style
@@ -35,4 +36,5 @@ def report(tables: Tables, figures: Mapping[str, Callable[[], Figure]]) -> str:
         figures={name: style.svg_uri(draw()) for name, draw in figures.items()},
         sampled=about.units > maps.MOST_UNITS or about.links > maps.MOST_LINKS,
         counted=counted,
+        plural=plural,
     )

@@ -96,7 +96,7 @@ class Results(Tables):
         """The share of units on each arm, over the days."""
         from abm_bandits.viz.shares import plot_shares
 
-        return plot_shares(self.shares, self.about.arm_word)
+        return plot_shares(self.shares, self.about.words.arm)
 
     def plot_regret_by_arm(self) -> Figure:
         from abm_bandits.viz.regret import plot_regret_by_arm
@@ -122,7 +122,7 @@ class Results(Tables):
         label = learner or self.comparison["learner"][0]
         choices = verdict.commonest(about, self.settled, label)["arm"].to_numpy()
         maps = {f"What {label} settled on": choices[network.cluster]}
-        return plot_network(network, maps, about.arm_names, about.arm_word)
+        return plot_network(network, maps, about.arm_names, about.words.arm)
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
         """What draws each figure that applies to this study, by name."""

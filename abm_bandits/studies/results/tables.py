@@ -64,7 +64,7 @@ def table_writers(tables: Tables) -> dict[str, Callable[[Path], Any]]:
 
 def read_tables(folder: Path) -> dict[str, Any]:
     """The fields of `Tables`, from the files of any version."""
-    about = _read(folder / "about.json", lambda path: About(**json.loads(path.read_bytes())))
+    about = _read(folder / "about.json", lambda path: About.read(json.loads(path.read_bytes())))
     tables = {name: read_parquet(folder / f"{name}.parquet") for name in TABLES}
     if "cluster_name" not in (settled := tables["settled"]):
         # Up to 0.2.0, `cluster` held the names. The rows go by learner, then cluster, then arm.

@@ -59,7 +59,7 @@ def _about(scenario: Scenario, runs: int, blocks: Blocks) -> About:
         clusters=world.network.clusters,
         learners=[spec.label for spec in scenario.learners],
         arm_names=list(world.arm_names),
-        reward_name=world.reward_name,
+        words=world.words,
         proven=dict(zip(world.benchmarks, np.all(proofs, axis=0).tolist(), strict=True)),
         no_regret_reason=world.no_regret_reason,
         same_world=not (world.bayesian or study.redraw_network),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from abm_bandits.core.errors import unknown
+from abm_bandits.core.words import one, plural
 from abm_bandits.studies.results.about import About
 from abm_bandits.studies.results.tabulation import spread
 from abm_bandits.viz.wording import aligned, counted, listed, number, percent, printable
@@ -66,7 +67,7 @@ def _earnings(about: About, comparison: pd.DataFrame) -> list[str]:
     amount += f" in {counted(about.days, 'day')}" + " on average" * (about.runs > 1)
     if not others:
         return [
-            f"{leader.learner} earned a {what} of {amount}.",
+            f"{leader.learner} earned {one(what)} of {amount}.",
             "No other learner ran, so there is nothing to compare it with.",
         ]
     tied = [o for o in others if o.gap_mean <= 0]
@@ -75,7 +76,11 @@ def _earnings(about: About, comparison: pd.DataFrame) -> list[str]:
     close = [o for o in rest if o.gap_low <= 0]
     names = listed(row.learner for row in (leader, *tied))
     if not rest:
-        tie = f"tied in every run, with a {what} of" if always else f"earned the most {what} alike:"
+        tie = (
+            f"tied in every run, with {one(what)} of"
+            if always
+            else f"earned the most {what} alike:"
+        )
         return [f"{names} {tie} {amount}."]
     if about.runs == 1:
         headline = f"In one run, {names} earned the most {what}: {amount}."
@@ -102,16 +107,16 @@ def _earnings(about: About, comparison: pd.DataFrame) -> list[str]:
 
 
 def _relative(about: About, row: Any) -> str:
-    """Only money has a natural zero, so only its gaps are given as shares."""
-    if about.kind != "hawker" or row.reward_mean <= 0 or row.gap_mean <= 0:
+    """A gap is given as a share only where the reward has a natural zero."""
+    if not about.words.money or row.reward_mean <= 0 or row.gap_mean <= 0:
         return ""
     return f" ({percent(row.gap_mean / row.reward_mean)})"
 
 
 def _choices(about: About, settled: pd.DataFrame, learner: str) -> list[str]:
     if not about.same_world:
-        return [f"Each run has a world of its own, so no one {about.arm_word} is best in all."]
-    rows, place = commonest(about, settled, learner), about.cluster_word
+        return [f"Each run has a world of its own, so no one {about.words.arm} is best in all."]
+    rows, place = commonest(about, settled, learner), about.words.cluster
     seen, parts = rows[rows["arm"] >= 0], []
     if seen.empty:
         return []
@@ -123,12 +128,14 @@ def _choices(about: About, settled: pd.DataFrame, learner: str) -> list[str]:
         elif len(group) == about.clusters:
             where = f" in every {place}"
         elif about.clusters <= MOST_NAMED:
-            where = f" in {place}{'s' * (len(group) > 1)} {listed(group['cluster_name'])}"
+            where = (
+                f" in {plural(place) if len(group) > 1 else place} {listed(group['cluster_name'])}"
+            )
         else:
             where = f" in {counted(len(group), place)}"
-        parts.append(f"{'price ' * (about.kind == 'hawker')}{name}{where}")
+        parts.append(about.words.named(name) + where)
     if len(groups) > 6:
-        parts.append(f"{counted(len(groups) - 6, f'other {about.arm_word}')} elsewhere")
+        parts.append(f"{counted(len(groups) - 6, f'other {about.words.arm}')} elsewhere")
     found = [f"{learner} {'most often ' * (about.runs > 1)}settled on {'; '.join(parts)}."]
     if len(seen) < len(rows):
         found.append(f"Nobody came to {counted(len(rows) - len(seen), place)} in the last days.")
@@ -139,7 +146,7 @@ def _choices(about: About, settled: pd.DataFrame, learner: str) -> list[str]:
             among = f"{right:,} of the {counted(len(rows), place)}"
             found.append(f"This matches the best assignment{known} in {among}.")
         elif right:
-            found.append(f"This is the best {about.arm_word}.")
+            found.append(f"This is the best {about.words.arm}.")
         else:
             found.append(f"The benchmark plays {settled['arm_name'][settled['best']].iloc[0]}.")
     if about.runs > 1:

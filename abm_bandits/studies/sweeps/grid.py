@@ -42,7 +42,7 @@ class Grid:
             shape = _name({k: point[k] for k in point if k.startswith(("network", "world.kind"))})
             with in_cell(name):
                 cell = load(changes)
-                if not cell.study.redraw_network:
+                if not (cell.study.redraw_network or cell.own_model):
                     if shape not in networks:
                         networks[shape] = cell.world().network
                         held += network_bytes(networks[shape])
