@@ -28,7 +28,7 @@ clean: clean-cache
 	rm -rf $(VENV) build dist *.egg-info
 
 EXTRAS_app := [app]
-EXTRAS_dev := [app,dask,dev,geo]
+EXTRAS_dev := [app,dask,dev,geo,rl]
 EXTRAS_bench := [bench]
 
 $(BIN)/python:

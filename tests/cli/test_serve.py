@@ -19,7 +19,7 @@ def refusal(capsys, *arguments):
 
 
 def test_a_missing_extra(capsys, monkeypatch):
-    monkeypatch.setattr(extra, "find_spec", lambda name: None)
+    monkeypatch.setattr(extra.extras, "find_spec", lambda name: None)
     assert "needs solara; install the app extra" in refusal(capsys)
 
 
