@@ -36,8 +36,22 @@ function dayAxis({ g, height, em }, day, left, right, bottom) {
   return x;
 }
 
+/** A line at each sudden change of the world, and a band over each gradual one. */
+function markChanges(g, scene, x, right, top, bottom) {
+  for (const days of scene.changes) {
+    const [from, to] = days.map(x);
+    if (from > right) continue;
+    g.fillStyle = "#66717e26";
+    g.fillRect(from, top, Math.min(to, right) - from, bottom - top);
+    for (const u of new Set([from, to].filter((edge) => edge <= right))) {
+      stroke(g, [[u, top], [u, bottom]], "#ffffffb0", 3);
+      stroke(g, [[u, top], [u, bottom]], INK, 1, [3, 2]);
+    }
+  }
+}
+
 /** `lines` have `values`, a `color` and, for a benchmark, a `dash`. */
-function drawLines(canvas, days, lines, axis, label) {
+function drawLines(canvas, scene, days, lines, axis, label) {
   const surface = pen(canvas);
   if (!surface) return;
   const { g, width, height, em } = surface;
@@ -46,6 +60,7 @@ function drawLines(canvas, days, lines, axis, label) {
   const x = dayAxis(surface, days.at(-1), left, right, bottom), y = axis.between(bottom, 0.7 * em);
   axis.rule(g, y, left, right);
   writeUpwards(g, label, 0.6 * em, bottom / 2, bottom);
+  markChanges(g, scene, x, right, 0.7 * em, bottom);
   for (const { values, color, dash } of lines) {
     const points = values.map((value, i) => [x(days[i]), y(value)]), [u, v] = points.at(-1);
     const few = points.filter(([, level]) => Number.isFinite(level)).length === 1;
@@ -84,6 +99,7 @@ function drawShares(canvas, scene, totals, labels, benchmark) {
       stack(sums.map((sum) => sum / all), from, to);
       start = i;
     }
+    markChanges(g, scene, x, right, top, base);
     write(g, labels[side], left, top - 0.55 * em, "left", INK, right - left - 2 * em);
     write(g, "100%", left - 4, top + 0.3 * em, "right");
     write(g, "0%", left - 4, base - 0.4 * em, "right");

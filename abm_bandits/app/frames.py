@@ -61,6 +61,7 @@ def scene(race: Race) -> Message:
             for name, proven in lane.model.simulation.benchmarks.proven.items()
         ],
         "truth": "true" if world.steady and world.stratified else "true today",
+        "changes": list(world.change_days),
         "aim": _aim(race),
         "noRegret": world.no_regret_reason,
         "choices": race.choices(),

@@ -69,6 +69,8 @@ class World:
     score_regret: bool = True
     trusting: bool = True
     """False takes none of the shortcuts that classes declare, which is how those are checked."""
+    change_days: Sequence[tuple[int, int]] = ()
+    """The first and last day of each scheduled change."""
     own_model: Any = None
     """How to build the user's own Mesa model, if each run steps one."""
     known_best: Any = field(default=None, init=False)

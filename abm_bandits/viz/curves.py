@@ -1,6 +1,6 @@
 """Curves over the days, with one line for each learner."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 
 from abm_bandits.core.arrays import Floats, Ints
 from abm_bandits.viz import style
@@ -71,6 +72,25 @@ def draw_bands(axes: Axes, curves: pd.DataFrame, styles: Styles, from_zero: bool
         marker = "o" if len(day) == 1 else None
         axes.plot(day, mean, linewidth=1.7, marker=marker, label=style.plain(label, 24), **look)
     style.day_axis(axes, curves["day"].max())
+
+
+def mark_changes(figure: Figure, changes: Sequence[Sequence[int]]) -> Figure:
+    """A line at each sudden change of the world, and a band over each gradual one."""
+    if not changes:
+        return figure
+    halo = [withStroke(linewidth=2.2, foreground="white", alpha=0.7)]  # For dark areas.
+    for axes in figure.axes:
+        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
+        for first, last in changes:
+            for day in {first, last}:
+                axes.axvline(day, color=style.INK, linewidth=0.7, ls=(0, (3, 2)), path_effects=halo)
+            if last > first:
+                axes.axvspan(first, last, color=style.MUTED, alpha=0.15, linewidth=0)
+    gradual = {last > first for first, last in changes}
+    marks = ["at a dashed line"] * (False in gradual) + ["over a grey band"] * (True in gradual)
+    note = f"The world changes {' and '.join(marks)}."
+    figure.supxlabel(note, x=0.995, ha="right", size=style.FONT - 0.5, color=style.MUTED)
+    return figure
 
 
 def label_ends(axes: Axes) -> None:
@@ -153,7 +173,9 @@ def plot_shortfall(curves: pd.DataFrame, leader: str, reward_name: str = "reward
     styles = style.learner_styles(curves["learner"].unique())
     rows = curves[curves["quantity"] == "shortfall"]
     others = rows[rows["learner"] != leader] if len(styles) > 1 else rows
-    return plot_tiers(others, styles, f"Cumulative {reward_name} behind {style.plain(leader)}")
+    return plot_tiers(
+        others, styles, f"Cumulative {style.plain(reward_name)} behind {style.plain(leader)}"
+    )
 
 
 def plot_measures(measures: pd.DataFrame) -> Figure:

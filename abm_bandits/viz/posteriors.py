@@ -62,7 +62,7 @@ def plot_posteriors(
             truth = known._replace(attendance=known.attendance * own).means
         _draw(axes, policy, memory, truth, colors)
         style.title(axes, f"After {counted(day, 'day')}" if day else "Prior")
-        axes.set(xlabel=f"Mean {world.reward_name}", yticks=[], ylim=(0, None))
+        axes.set(xlabel=f"Mean {style.plain(world.reward_name)}", yticks=[], ylim=(0, None))
     named = range(0, world.arms, 1 + (world.arms - 1) // style.MOST_ARMS)
     lines = [Line2D([], [], color=colors[arm]) for arm in named]
     style.legend(figure, lines, [world.arm_names[arm] for arm in named], label)

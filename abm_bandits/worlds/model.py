@@ -311,7 +311,7 @@ class BanditModel(mesa.Model):
 
 @cache
 def _setting_names(settings: type[WorldSettings]) -> frozenset[str]:
-    return frozenset(settings.model_fields)
+    return frozenset(settings.model_fields) - {"steps", "time", "running"}  # Mesa sets these.
 
 
 class _Days(Simulation):

@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 
 from abm_bandits.agents.controllers import Controller, Police, Seller
 from abm_bandits.agents.runtime.controllers import Role
+from abm_bandits.agents.runtime.crowd import Crowd
 from abm_bandits.agents.runtime.population import Population
 from abm_bandits.agents.runtime.schema import check_names, is_users, overrides, traits_of
 from abm_bandits.agents.traits import Fact
@@ -27,7 +28,7 @@ from abm_bandits.worlds.arms import Arms
 from abm_bandits.worlds.problems import checked_outcomes, make_problem
 
 Class = str | type
-_OF_EXPOSURE = {"arm", "day", "outcome", "present", "neighbor_count"}
+_OF_EXPOSURE = {"arm", "day", "outcome", "present", *dir(Crowd)}
 
 
 def _legal_arrivals(arrivals: int | float | str) -> int | float | str:
@@ -117,7 +118,7 @@ class World(Settings):
         arms, outcomes = self._declared()
         role, population = self.role(network), self.population(network)
         for name in sorted(arms.fields.keys() & {*population.columns, *_OF_EXPOSURE}):
-            raise BehaviorError(f"the arms cannot have a field {name!r}, as units have it already")
+            raise BehaviorError(f"the arms cannot have a field {name!r}, since units use that name")
         gain, offset = _worth(arms, outcomes, role)
         check_names(process := subclass(self.arrival_process, Arrivals), Arrivals)
         count = self._arrivals(network)
@@ -132,7 +133,7 @@ class World(Settings):
             arm_names=arms.names,
             gain=gain,
             offset=offset,
-            by_arm=arms.fields,
+            by_arm=arms.fields or {"arm": np.arange(len(arms), dtype=float)},
             constants={k: _fixed(getattr(self, k)) for k in self.own_keys() if k not in taken},
             arrivals=count,
             arrival_process=process,

@@ -6,6 +6,7 @@ import pytest
 
 from abm_bandits import (
     Buyer,
+    HawkerMarket,
     InputError,
     Policy,
     Seller,
@@ -28,6 +29,7 @@ class MyModel(mesa.Model):
     [
         (MyModel, "the class MyModel is not a scenario.*agent=.*seller="),
         (MyModel(), "a value of type MyModel is not a scenario.*agent="),
+        (HawkerMarket(), "so give it the class HawkerMarket"),
         (mesa.Agent, "in a Buyer or Neighborhood class"),
         (Buyer, "pass agent=Buyer"),
         (Seller, "pass seller=Seller"),

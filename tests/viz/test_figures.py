@@ -1,11 +1,12 @@
 import io
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from abm_bandits import Network, load_scenario
+from abm_bandits import Network, load_scenario, run_study
 from abm_bandits.viz import curves, maps, style
 from abm_bandits.viz.regret import plot_boxes, plot_regret
 from abm_bandits.viz.shares import plot_shares
@@ -35,6 +36,20 @@ def test_each_curve_fills_its_panel_and_no_names_overlap():
     for one, other in itertools.combinations(names, 2):
         assert not one.get_window_extent().overlaps(other.get_window_extent())
     assert figure.legends[0].texts[0].get_text().startswith("bound")
+
+
+@pytest.mark.parametrize("name", ["hawker", "hawker-reference"])
+def test_every_figure_over_days_marks_the_changes(name):
+    results = run_study(name, {"network.size": 90}, runs=2, days=20, learners="ts-g1,ts-cm")
+    changed = replace(results, about=replace(results.about, change_days=[[5, 5], [10, 30]]))
+    for title in results.figures().keys() - {"boxes", "map"}:
+        before, after = results.figures()[title](), changed.figures()[title]()
+        assert "dashed line and over a grey band" in after.get_supxlabel()
+        for plain, axes in zip(before.axes, after.axes, strict=True):
+            added = axes.lines[len(plain.lines) :]
+            assert sorted(line.get_xdata()[0] for line in added) == [5, 10, 30]
+            assert [(band.get_x(), band.get_width()) for band in axes.patches] == [(10, 20)]
+            assert axes.axis() == plain.axis()
 
 
 def test_tiers_hold_everyone_on_a_fair_scale():

@@ -32,6 +32,8 @@ class About:
     """Every key that had an effect, as TOML."""
     notes: list[str] = field(default_factory=list)
     """What was read, dropped and overruled, from `Scenario.notes`."""
+    change_days: list[list[int]] = field(default_factory=list)
+    """The first and last day of each scheduled change."""
 
     @classmethod
     def read(cls, stored: dict[str, Any]) -> Self:

@@ -67,16 +67,16 @@ class Results(Tables):
 
         if not self.about.benchmarks:
             raise InputError(f"this study has no regret: {self.about.no_regret_reason}")
-        return plot_regret(self.curves, benchmark or self.about.benchmarks[-1], self.references)
+        benchmark = benchmark or self.about.benchmarks[-1]
+        return self._marked(plot_regret(self.curves, benchmark, self.references))
 
     def plot_reward(self) -> Figure:
         """Mean reward a day."""
         from abm_bandits.viz.curves import plot_reward
 
         reason = self.about.no_regret_reason
-        return plot_reward(
-            self.curves, self.about.reward_name, f"No regret: {reason}." * bool(reason)
-        )
+        note = f"No regret: {reason}." * bool(reason)
+        return self._marked(plot_reward(self.curves, self.about.reward_name, note))
 
     def plot_shortfall(self) -> Figure:
         """Where regret is off, how far each learner falls behind the one that earned most."""
@@ -84,7 +84,8 @@ class Results(Tables):
 
         if self.about.benchmarks:
             raise InputError("this study has regret, which plot_regret shows")
-        return plot_shortfall(self.curves, self.comparison["learner"][0], self.about.reward_name)
+        leader = self.comparison["learner"][0]
+        return self._marked(plot_shortfall(self.curves, leader, self.about.reward_name))
 
     def plot_boxes(self) -> Figure:
         """The spread of total regret over the runs or, where regret is off, of total reward."""
@@ -96,7 +97,7 @@ class Results(Tables):
         """The share of units on each arm, over the days."""
         from abm_bandits.viz.shares import plot_shares
 
-        return plot_shares(self.shares, self.about.words.arm)
+        return self._marked(plot_shares(self.shares, self.about.words.arm))
 
     def plot_regret_by_arm(self) -> Figure:
         from abm_bandits.viz.regret import plot_regret_by_arm
@@ -110,7 +111,12 @@ class Results(Tables):
 
         if self.measures.empty:
             raise InputError("this study has no measures: its agents define no measure hook")
-        return plot_measures(self.measures)
+        return self._marked(plot_measures(self.measures))
+
+    def _marked(self, figure: Figure) -> Figure:
+        from abm_bandits.viz.curves import mark_changes
+
+        return mark_changes(figure, self.about.change_days)
 
     def plot_map(self, learner: str | None = None) -> Figure:
         """The network, and what a learner settled on. By default, the one that earned most."""

@@ -65,6 +65,7 @@ def _about(scenario: Scenario, runs: int, blocks: Blocks) -> About:
         same_world=not (world.bayesian or study.redraw_network),
         scenario=scenario.to_toml(),
         notes=scenario.notes(),
+        change_days=[list(days) for days in world.change_days],
     )
 
 
