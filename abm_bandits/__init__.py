@@ -10,6 +10,7 @@ _MODULES = {
     "advice.advisor": ["advise"],
     "advice.output.result": ["Advice"],
     "agents.buyer": ["Buyer"],
+    "agents.controller_day": ["NO_OFFER"],
     "agents.controllers": ["Controller", "Police", "Seller"],
     "agents.exposure": ["Exposure"],
     "agents.neighborhood": ["Neighborhood"],

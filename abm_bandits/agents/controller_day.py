@@ -8,10 +8,13 @@ import numpy as np
 
 from abm_bandits.agents.read_only import ReadOnly, read_only
 from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled
-from abm_bandits.core.errors import BehaviorError
+from abm_bandits.core.errors import BehaviorError, unknown
 from abm_bandits.learners.base import BlockLearner, checked_arms
 from abm_bandits.learners.batch import Batch
 from abm_bandits.networks.links import Links
+
+NO_OFFER = -1
+"""In place of an arm: the unit is offered nothing, and counts as absent that day."""
 
 
 class ControllerDay:
@@ -39,6 +42,8 @@ class ControllerDay:
             self._real = np.arange(self._shape[2]) < self._sizes[:, None]
         self.queue: Floats | None = None
         """While serving, a uniform draw for each unit, from which their order follows."""
+        self.left_out: Array | None = None
+        """For each learner, the units whose turn came when a limit had been reached."""
         self.earned: Floats | None = None
 
     def __len__(self) -> int:
@@ -70,10 +75,23 @@ class ControllerDay:
             raise BehaviorError("day.reward is known only in learn() and end_of_day()")
         return self._of_each(self.earned)
 
+    @property
+    def unserved(self) -> Array:
+        """Once the day is settled: whether each unit came when the stock had run out."""
+        nobody = np.zeros((1, len(self.batch)), bool)
+        return self.shown(nobody if self.left_out is None else self.left_out)
+
+    def feature(self, name: str) -> Array:
+        """A trait that `world.observed` names, for each unit."""
+        observed = self._learners[0].problem.observed
+        if self.batch.features is None or name not in observed:
+            raise unknown("trait in world.observed", name, observed)
+        return self.shown(np.ascontiguousarray(self.batch.features[..., observed.index(name)]))
+
     def total(self, values: Any) -> Any:
         """The sum of a value over the units present."""
         flat = self.per_unit(values, "the argument of total")
-        sums = _run_sums(flat.astype(float), self.batch.layout.run_start)
+        sums = run_sums(flat, self.batch.layout.run_start)
         return self._of_each(sums if flat.dtype.kind == "f" else sums.astype(np.int64))
 
     def ration(self, wanted: Any, limit: Any) -> Array:
@@ -85,14 +103,16 @@ class ControllerDay:
             raise BehaviorError("day.ration works only in serve()")
         flat, start = self.per_unit(wanted, "the argument of ration"), self.batch.layout.run_start
         limits = self.per_controller(limit, "the limit of ration")
-        return self.shown(_ration(flat, limits, self.queue, start))
+        served, late = ration(flat, limits, self.queue, start)
+        self.left_out = late if self.left_out is None else self.left_out | late
+        return self.shown(served)
 
     def learners_choice(self) -> Ints:
         return self.shown(choose(self._learners, self.batch).astype(np.int64), writable=True)
 
     def teach_learner(self, arms: Any, outcomes: Any) -> None:
         flat = self.per_unit(outcomes, "the outcomes")
-        teach(self._learners, self.batch, self.as_arms(arms), flat)
+        teach(self._learners, self.batch, self.as_arms(arms), flat, self.left_out)
 
     def units_reward(self, arms: Any, outcomes: Any) -> Any:
         flat = self.per_unit(outcomes, "the outcomes")
@@ -120,12 +140,15 @@ class ControllerDay:
         message = f"{what} must be one number for the day; day.total(...) sums over the units"
         return np.array(self._fitted(values, (*self._shape[:2], 1), message)[..., 0], float)
 
-    def as_arms(self, answer: Any) -> Ints:
-        arms = self._learners[0].problem.arms
-        if not self._crowd:
-            return checked_arms(answer, len(self.batch), arms, self.owner)[None]
-        flat = self.per_unit(answer, "the arms")
-        return checked_arms(flat.ravel(), flat.size, arms, self.owner).reshape(flat.shape)
+    def as_arms(self, answer: Any, offering: bool = False) -> Ints:
+        """A hook's arms as the engine's rows. While `offering`, `NO_OFFER` is one too."""
+        given = self.per_unit(answer, "the arms") if self._crowd else np.asarray(answer)
+        withheld = (given == NO_OFFER) & offering
+        legal = np.where(withheld, 0, given) if withheld.any() else given
+        count, arms = given.size if self._crowd else len(self.batch), self._learners[0].problem.arms
+        checked = checked_arms(legal.ravel() if self._crowd else legal, count, arms, self.owner)
+        checked[np.broadcast_to(withheld.ravel(), count)] = NO_OFFER
+        return checked.reshape(self._shape[0], -1)
 
     def _of_each(self, values: Array) -> Any:
         return read_only(values[..., None], ReadOnly) if self._crowd else values[0, 0]
@@ -152,17 +175,34 @@ def choose(learners: Sequence[BlockLearner], batch: Batch) -> Ints:
     """A row of arms from each learner, which is shown only what it may see of the batch."""
     arms = np.empty((len(learners), len(batch)), ARM)
     for row, learner in enumerate(learners):
-        arms[row] = learner.choose(batch.shown_with(learner.problem.network))
+        arms[row] = learner.choose(batch.shown_with(learner.problem.network, row))
     return arms
 
 
-def teach(learners: Sequence[BlockLearner], batch: Batch, arms: Ints, outcomes: Array) -> None:
+def teach(
+    learners: Sequence[BlockLearner],
+    batch: Batch,
+    arms: Ints,
+    outcomes: Array,
+    unserved: Array | None,
+) -> None:
+    """An unserved unit did not refuse. So it is left out, or, where its arm matters to its
+    neighbours, has an outcome of NaN."""
     for row, learner in enumerate(learners):
-        learner.update(batch.shown_with(learner.problem.network), arms[row], outcomes[row])
+        network, own = learner.problem.network, (arms[row], outcomes[row])
+        shown = batch.shown_with(network, row)
+        if unserved is not None and unserved[row].any():
+            late, served = shown.among(unserved[row]), ~unserved[row]
+            if network is None:
+                shown, own = shown.among(served), (own[0][served], own[1][served])
+            else:
+                own = own[0], np.where(served, own[1], np.nan)
+            shown.unserved = late
+        learner.update(shown, *own)
 
 
 @compiled
-def _run_sums(values: Floats, run_start: Ints) -> Floats:
+def run_sums(values: Array, run_start: Ints) -> Floats:
     sums = np.empty((len(values), len(run_start) - 1))
     for row, run in np.ndindex(sums.shape):
         sums[row, run] = values[row, run_start[run] : run_start[run + 1]].sum()
@@ -170,18 +210,20 @@ def _run_sums(values: Floats, run_start: Ints) -> Floats:
 
 
 @compiled
-def _ration(wanted: Array, limits: Floats, queue: Floats, run_start: Ints) -> Array:
-    served = wanted.copy()
+def ration(wanted: Array, limits: Floats, queue: Floats, run_start: Ints) -> tuple[Array, Array]:
+    """What each unit gets, and whether less than one whole wish was left at its turn."""
+    served, late = wanted.copy(), np.empty(wanted.shape, np.bool_)
     for run in range(len(run_start) - 1):
         first, last = run_start[run], run_start[run + 1]
-        order = _by_draw(queue[first:last]) + first
+        order = (_by_draw(queue[first:last]) + first).view(np.uint64)
         for row in range(len(wanted)):
             left = limits[row, run]
             for p in order:
                 fits = wanted[row, p] <= left
+                late[row, p] = left < 1
                 left -= wanted[row, p] * fits
                 served[row, p] = wanted[row, p] * fits
-    return served
+    return served, late
 
 
 @compiled

@@ -59,6 +59,8 @@ class Controller(Declaring, mesa.Agent):
 
     def __getattr__(self, name: str) -> Any:
         model = vars(self).get("model")
+        if name == "stock" and self._has_stock():
+            return self._store.cells[name][self._index]
         if name[0] != "_" and model and (name in _OF_UNITS or name in model.store.columns):
             return None
         return object.__getattribute__(self, name)
@@ -73,6 +75,8 @@ class Controller(Declaring, mesa.Agent):
             )
         if model is not None:
             model.require_not_asking(f"{cls.__name__}.{name}")
+        if name == "stock" and self._has_stock():
+            return self._store.write(name, self._index, value)
         if isinstance(inherited, Trait):
             if self._store is None:
                 raise BehaviorError(f"call super().__init__(model) before setting {name}")
@@ -83,6 +87,10 @@ class Controller(Declaring, mesa.Agent):
                 "Trait"
             )
         object.__setattr__(self, name, value)
+
+    def _has_stock(self) -> bool:
+        """`world.stock` gives a seller the trait `stock`."""
+        return "stock" in getattr(self._store, "columns", ())
 
 
 class Seller(Controller, vectorized=True):

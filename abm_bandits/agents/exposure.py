@@ -34,6 +34,10 @@ class Exposure(ABC):
     def neighbor_count(self) -> Any:
         """The number of neighbours present or, if links have weights, their total weight."""
 
+    @abstractmethod
+    def unlink(self, function: LinkFunction) -> None:
+        """Cut the link from each neighbour for which `function(me, other)` is true."""
+
     def neighbor_share(self, arm: int) -> Any:
         """The share of the neighbours present that are on this arm."""
         return self.neighbor_mean(lambda me, other: other.arm == arm)

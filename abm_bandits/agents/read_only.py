@@ -34,8 +34,8 @@ class FixedList(list[Any]):
 
     def _refuse(self, *given: Any, **named: Any) -> NoReturn:
         raise BehaviorError(
-            "this list of units is fixed by the network; to sort, shuffle or change it for your "
-            "own use, copy it with list(...)"
+            "this list of units follows the world, which link(), unlink() and remove() change; to "
+            "sort or shuffle it for your own use, copy it with list(...)"
         )
 
     append = extend = insert = remove = pop = clear = sort = reverse = _refuse

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.core.arrays import Array, Floats
+from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.networks.network import Network
 
@@ -47,11 +47,13 @@ class Draw:
         """As a scenario file writes it."""
         return {"distribution": self.distribution, **self.parameters}
 
-    def sample(self, rng: Generator, size: Any, network: Network | None = None) -> Floats:
-        """With a network, one value for each unit."""
+    def sample(
+        self, rng: Generator, size: Any, network: Network | None = None, units: Ints | None = None
+    ) -> Floats:
+        """With a network, one value for each unit, or for each of `units`."""
         given = list(self.parameters.values())
         if network is not None:
-            given = [p if np.isscalar(p) else unit_values(p, network, rng) for p in given]
+            given = [p if np.isscalar(p) else unit_values(p, network, rng, units) for p in given]
         try:
             if not all(np.isfinite(parameter).all() for parameter in given):
                 raise ValueError("its parameters must be finite")
@@ -72,8 +74,8 @@ class Column:
         return {"column": self.name}
 
 
-def unit_values(source: Any, network: Network, rng: Generator) -> Array:
-    """One value for each unit.
+def unit_values(source: Any, network: Network, rng: Generator, units: Ints | None = None) -> Array:
+    """One value for each unit, or for each of `units`, among which a unit may stand twice.
 
     `source` is a number; a list by cluster, by unit, or for equal parts of the ordered clusters; a
     mapping from cluster names; a `Draw`; a `Column`; or a function of the network and a generator.
@@ -84,7 +86,9 @@ def unit_values(source: Any, network: Network, rng: Generator) -> Array:
     elif isinstance(source, Mapping) and list(source) == ["column"]:
         source = Column(source["column"])
     if isinstance(source, Draw):
-        return source.sample(rng, network.units, network)
+        return source.sample(rng, network.units if units is None else len(units), network, units)
+    if units is not None:
+        return unit_values(source, network, rng)[units]
     if isinstance(source, Column):
         return _numbers(_column(source.name, network), (network.units,), network)
     if callable(source):

@@ -48,8 +48,12 @@ class Trait:
 class Fact(Trait):
     """A trait that the world sets and agents only read."""
 
+    def __get__(self, agent: Any, owner: type | None = None) -> Any:
+        return self if agent is None else agent._store.cells[self.name][agent._index]
+
     def write(self, agent: Any, value: Any) -> None:
-        raise BehaviorError(f"{self.name} is set by the world and cannot be written")
+        hint = "; set position or cell to move" * (self.name == "cluster")
+        raise BehaviorError(f"{self.name} is set by the world and cannot be written{hint}")
 
 
 class Noise(Fact):
@@ -60,6 +64,3 @@ class Noise(Fact):
 
     def __init__(self, distribution: str = "normal", **parameters: Any) -> None:
         super().__init__(Draw(distribution, **parameters))
-
-    def __get__(self, agent: Any, owner: type | None = None) -> Any:
-        return self if agent is None else agent._store.cells[self.name][agent._index]

@@ -12,7 +12,7 @@ from mesa.discrete_space import CellAgent
 from abm_bandits.agents.declaring import Declaring, declares
 from abm_bandits.agents.exposure import Exposure
 from abm_bandits.agents.mesa_internals import SET_BY_MESA
-from abm_bandits.agents.read_only import FixedList
+from abm_bandits.agents.read_only import FixedList, read_only
 from abm_bandits.agents.traits import Fact, Trait
 from abm_bandits.core.errors import BehaviorError
 
@@ -54,12 +54,40 @@ class Unit(Declaring, CellAgent):
         if cls.__module__.startswith("abm_bandits."):
             _AS_SHIPPED[cls] = dict(vars(cls))
 
-    def __init__(self, model: Any) -> None:
-        index, cell = model.enrol(self)
+    _gone = False
+
+    def __init__(self, model: Any, like: Unit | None = None) -> None:
+        """In a running model this makes a newcomer. It stands where `like` does, and starts with
+        the traits that `like` started with. By default that is a unit of its class, at random."""
+        index, cell = model.enrol(self, like)
         super().__init__(model)
         self.cell = cell
         plain = not declares(type(self), "vectorized")
         self.__dict__.update(_index=index, _store=model.store, _keeps_traits=plain)
+
+    def link(self, other: Any, weight: Any = 1.0, where: Any = True) -> None:
+        """Link to an agent, or to the unit with this number. A directed link affects `other`."""
+        if np.any((np.asarray(weight) == 0) & where):
+            raise BehaviorError("a link's weight must be a finite number above 0")
+        self._acts.link(other.unit if isinstance(other, Unit) else other, weight, where)
+
+    def unlink(self, other: Any, where: Any = True) -> None:
+        """Cut the link to an agent, or to the unit with this number, if there is one."""
+        self._acts.link(other.unit if isinstance(other, Unit) else other, 0.0, where)
+
+    def remove(self, where: Any = True) -> None:
+        """Leave for good, with all its links. Its number is never used again."""
+        if vars(self).get("model") is not None and self.model.closing:
+            return super().remove()
+        self._acts.remove(where)
+
+    def spawn(self, count: Any = 1) -> None:
+        """Bring in newcomers of its class, where it stands, with its own starting traits."""
+        self._acts.spawn(count)
+
+    @property
+    def _acts(self) -> Any:
+        return self._store.acts(self._index)
 
     def remember(self, exposure: Exposure, outcome: Any) -> None:
         """Hook: update state after the day's outcome. Overriding it turns regret off."""
@@ -89,9 +117,9 @@ class Unit(Declaring, CellAgent):
         else:
             if store.frozen:
                 store.require_writable(name)
-            if name in ("cell", "pos"):
-                self.model.require_same_cluster(self, name, value)
-            elif name not in self.__dict__:
+            if name in ("cell", "pos") and not (self._gone or self.model.closing):
+                return self.model.move_to_cell(self, name, value)
+            if name not in self.__dict__:
                 self._check_new_attribute(name)
             if not store.busy:
                 store.edits += 1  # Its answers may change, and with them the benchmarks.
@@ -102,8 +130,8 @@ class Unit(Declaring, CellAgent):
         inherited = getattr(cls, name, None)
         if isinstance(inherited, property) and inherited.fset is None:
             raise BehaviorError(
-                f"the {name} of a {cls.__name__} cannot be set: the network fixes its place and "
-                "links, the controller's decide() its arm, and serve() its outcome"
+                f"the {name} of a {cls.__name__} cannot be set: link() and unlink() change its "
+                "neighbours, the controller's decide() its arm, and serve() its outcome"
             )
         if isinstance(inherited, FunctionType):
             raise BehaviorError(f"{name!r} cannot be set on one agent; override it in a subclass")
@@ -120,21 +148,23 @@ class Unit(Declaring, CellAgent):
     @property
     def id(self) -> Any:
         """Its name in the network."""
-        return self.model.network.ids.item(self._index)
+        return self.model.name_of(self._index)
 
     @property
     def position(self) -> Any:
-        """Its place on the map."""
-        place = self.model.network.positions[self._index]
-        place.flags.writeable = False  # Every run shares the network.
-        return place
+        """Its x and y on the map. Setting them moves it, and it joins the cluster that is there."""
+        place = self._acts.position()
+        return place if self._index is ... else read_only(place[:, 0])
+
+    @position.setter
+    def position(self, place: Any) -> None:
+        self._acts.move(place)
 
     @property
     def neighbors(self) -> list[Unit]:
         """The agents that affect it, present or not."""
-        network = self.model.network
-        linked = network.neighbor[network.start[self._index] : network.start[self._index + 1]]
-        return FixedList([self.model.units[index] for index in linked.tolist()])
+        numbered, linked = self.model.numbered, self._store.roster.linked_to(self._index)
+        return FixedList([numbered[index] for index in linked.tolist()])
 
     @property
     def present(self) -> bool:

@@ -60,7 +60,7 @@ def scene(race: Race) -> Message:
             {"key": name, "name": benchmark_name(name, world) + " (not proven)" * (not proven)}
             for name, proven in lane.model.simulation.benchmarks.proven.items()
         ],
-        "truth": "true" if world.steady and world.stratified else "true today",
+        "truth": "true" if world.still else "true today",
         "changes": list(world.change_days),
         "aim": _aim(race),
         "noRegret": world.no_regret_reason,

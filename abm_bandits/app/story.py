@@ -78,7 +78,7 @@ def lesson(race: Race, side: int, beliefs: Beliefs | None) -> str:
     """Whether a learner favours the arms that are truly best, and if not, why."""
     lane = race.lanes[side]
     world = lane.world
-    if beliefs is None or not lane.day or world.no_regret_reason:
+    if beliefs is None or not lane.day or world.no_regret_reason or world.stock is not None:
         return ""
     if not np.isfinite(beliefs.mean).any():
         return ""

@@ -5,7 +5,10 @@ A scenario names one as "abm_bandits.behaviors:Name".
 
 from abm_bandits.behaviors.arrivals import PoissonArrivals, RandomArrivals, RoundsArrivals
 from abm_bandits.behaviors.buyers import (
+    Commuter,
     EnviousBuyer,
+    FerreiraBuyer,
+    LeavingBuyer,
     ReferencePriceBuyer,
     ValuationBuyer,
     WordOfMouthBuyer,
@@ -14,7 +17,10 @@ from abm_bandits.behaviors.neighborhoods import ThresholdNeighborhood
 from abm_bandits.behaviors.sellers import ProfitSeller
 
 __all__ = [
+    "Commuter",
     "EnviousBuyer",
+    "FerreiraBuyer",
+    "LeavingBuyer",
     "PoissonArrivals",
     "ProfitSeller",
     "RandomArrivals",

@@ -21,7 +21,7 @@ class PoissonArrivals(Arrivals):
 
     def quotas(self, day: int, rng: Generator) -> Any:
         sizes = self.network.cluster_sizes
-        return np.minimum(rng.poisson(self.count * sizes / self.network.units), sizes)
+        return np.minimum(rng.poisson(self.count * sizes / max(sizes.sum(), 1)), sizes)
 
 
 class RoundsArrivals(Arrivals):

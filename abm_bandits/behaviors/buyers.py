@@ -7,7 +7,7 @@ import numpy as np
 from abm_bandits.agents.buyer import Buyer
 from abm_bandits.agents.exposure import Exposure
 from abm_bandits.agents.sources import Draw
-from abm_bandits.agents.traits import Trait
+from abm_bandits.agents.traits import Noise, Trait
 
 
 class EnviousBuyer(Buyer, vectorized=True, steady=True, differences_only=True):
@@ -77,3 +77,51 @@ class ValuationBuyer(Buyer, vectorized=True, steady=True, differences_only=True)
 
     def purchase_probability(self, offer: Exposure) -> Any:
         return 1.0 * (self.utility(offer) >= 0)
+
+
+class Commuter(Buyer, vectorized=True):
+    """Spends the working week at a workplace, and the weekend at home. Day 1 is a Sunday."""
+
+    commutes = Trait(Draw("bernoulli", p=[0.0, 0.6, 0.0]), dtype=bool)
+    """By default, three in five of the residential third do."""
+    home_x = Trait(lambda network, rng: network.positions[:, 0])
+    home_y = Trait(lambda network, rng: network.positions[:, 1])
+    work_x = Trait(Draw("uniform", low=0.15, high=2.85))
+    work_y = Trait(Draw("uniform", low=2.15, high=2.85))
+    """By default among the offices of the shipped city."""
+
+    def end_of_day(self, day: Exposure) -> None:
+        if day.day % 7 == 1:
+            self.position = np.where(self.commutes, (self.work_x, self.work_y), self.position)
+        elif day.day % 7 == 6:
+            self.position = self.home_x, self.home_y
+
+
+class LeavingBuyer(Buyer, vectorized=True):
+    """Leaves for good once it has paid more than its neighbours were asked too often."""
+
+    grievance = Trait(0.0)
+    """Purchases at a price above its neighbours' mean, less those that it has forgiven."""
+    patience = Trait(3.0)
+    forgiveness = Trait(0.1)
+    """The share of its grievance that it lets go at each other visit."""
+    newcomers = Trait(0.0005)
+    """The chance that it brings in a newcomer on a day."""
+    luck = Noise("uniform")
+
+    def remember(self, offer: Exposure, bought: Any) -> None:
+        wronged = bought & (offer.neighbor_mean(lambda me, other: me.price - other.price) > 0)
+        self.grievance = np.where(
+            wronged, self.grievance + 1, self.grievance * (1 - self.forgiveness)
+        )
+        self.remove(where=self.grievance >= self.patience)
+
+    def end_of_day(self, day: Exposure) -> None:
+        self.spawn(self.luck < self.newcomers)
+
+
+class FerreiraBuyer(Buyer, vectorized=True, steady=True, differences_only=True):
+    """Buys at each of four prices with the chance that Ferreira et al. (2018) give it."""
+
+    def purchase_probability(self, offer: Exposure) -> Any:
+        return np.take((0.8, 0.6, 0.3, 0.1), offer.arm)

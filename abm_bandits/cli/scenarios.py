@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from abm_bandits.cli import options
 from abm_bandits.core.errors import InputError
@@ -19,13 +19,14 @@ def describe(
     network: options.NetworkFile = None,
     nodes: options.NodesFile = None,
     clusters: options.Clusters = None,
+    day: Annotated[int | None, Option(help="Show the world on this day alone.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a world's network, its true means and its best assignments."""
     from abm_bandits.studies.describe import facts as description
 
     found = description.describe(
-        options.open_scenario(scenario, assignments, network, nodes, clusters)
+        options.open_scenario(scenario, assignments, network, nodes, clusters), day=day
     )
     print(json.dumps(found, indent=2) if as_json else description.in_words(found))
 

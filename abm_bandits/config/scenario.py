@@ -23,6 +23,7 @@ from abm_bandits.learners.registry import LearnerSpec, bound_notes
 from abm_bandits.networks.kinds import network_settings
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds import settings as worlds
+from abm_bandits.worlds.changes import build_world
 from abm_bandits.worlds.kinds import KINDS, load_kind, open_model
 from abm_bandits.worlds.model import BanditModel
 from abm_bandits.worlds.own_model import OwnModel
@@ -172,8 +173,9 @@ class Scenario:
         return self._build(self._first_network)
 
     def _build(self, network: Network) -> World:
-        own = self.own_model
-        world = own.on(network).world() if own else self.world_settings.build(network)
+        if self.own_model is None:
+            return build_world(self.world_settings, network, self.study.days)
+        world = self.own_model.on(network).world()
         world.problem = dataclasses.replace(world.problem, days=self.study.days)
         return world
 

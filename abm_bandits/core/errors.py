@@ -12,6 +12,13 @@ class BehaviorError(InputError):
     """A user's agent, learner or arrival class failed, or broke a rule of its interface."""
 
 
+class Diverged(BaseException):
+    """The learners of a block no longer meet the same units, so each needs a block of its own.
+
+    It passes through users' hooks, so it is no `Exception`.
+    """
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     choices = list(known)

@@ -1,24 +1,23 @@
 """The day. Its order is written here, and nothing else plays any part of it."""
 
+from functools import partial
+
 from abm_bandits.engine.state import DayRecord, State
 from abm_bandits.engine.totals import run_means, run_totals
 
 
 def play_day(state: State) -> DayRecord:
     """One day of every learner and run in a block. Arrays have a row for each learner."""
+    # Arrive: scheduled changes, the day's declared draws, and who comes.
+    came = state.arrive()
     world, units, controllers = state.world, state.agents, state.controllers
 
-    # Arrive: who comes, and the day's declared draws. All the learners of a run share both.
-    batch = state.attendance.draw(state.day + 1)
-    units.draw_noise()
-    controllers.draw_noise()
-
-    # Decide: an arm for each unit present.
-    arms = controllers.decide(batch)
+    # Decide: an arm for each unit present. One that is offered nothing counts as absent.
+    batch, arms = controllers.decide(came)
 
     # Respond: nothing changes, so the units can also be asked about arms that are not played.
     with state.responses.asking(batch, arms) as answer:
-        best = state.benchmarks.score(batch)
+        best = state.benchmarks.score(came)
         for watch in state.watchers:
             watch(batch, arms)
         answers = answer()
@@ -27,6 +26,8 @@ def play_day(state: State) -> DayRecord:
     wanted = world.outcomes.draw(answers, arms, batch.layout, state.noise)
     outcomes = controllers.serve(batch, arms, wanted)
     means, runs = world.outcomes.means(answers, arms), batch.layout.run_start
+    if (unserved := controllers.unserved) is not None:
+        means = means * ~unserved
     expected, reward, pulls = run_totals(runs, arms, means, outcomes, world.gain, world.offset)
     reward = controllers.reward(batch, arms, outcomes, reward)
 
@@ -34,9 +35,11 @@ def play_day(state: State) -> DayRecord:
     controllers.learn(batch, arms, world.feedback(arms, outcomes), reward)
 
     # Reflect: the units first, then the controller, who finds the day's results in the model.
-    measured = units.reflect(batch, state.attendance.everyone, arms, outcomes)
+    measured = units.reflect(batch, partial(state.attendance.everyone, batch.day), arms, outcomes)
     measures = {name: run_means(runs, values) for name, values in measured.items()}
-    today = DayRecord(batch, arms, means, outcomes, reward, expected, best, pulls, measures)
+    today = DayRecord(
+        batch, arms, means, outcomes, reward, expected, best, pulls, measures, unserved
+    )
     state.record(today)
     controllers.end_of_day(batch, reward)
     return today

@@ -13,6 +13,7 @@ import numpy as np
 
 from abm_bandits.agents.runtime.calls import Agents
 from abm_bandits.agents.runtime.exposures import Exposures, Gathering, Sample, apart, look_up
+from abm_bandits.agents.runtime.roster import names
 from abm_bandits.core.arrays import ARM, Floats, Ints
 from abm_bandits.core.errors import BehaviorError
 from abm_bandits.engine.world import World
@@ -107,9 +108,13 @@ class Responses:
         wrong = world.outcomes.first_illegal(answers)
         if wrong >= 0:
             unit = exposures.gathering.unit[wrong % answers.shape[1]]
-            cls = world.population.classes[world.population.kind[unit]]
+            run = exposures.gathering.run[wrong % answers.shape[1]]
+            cls = world.population.classes[
+                world.population.kind[self.agents.roster.origins(run, unit)]
+            ]
+            name = names(self.agents.roster.network, unit + 1)[unit:].item(0)
             raise BehaviorError(
                 f"{cls.__name__}.{cls.response} gave {answers.flat[wrong]} for unit {unit} (named "
-                f"{world.network.ids.item(unit)!r}), but must give {world.outcomes.expects}"
+                f"{name!r}), but must give {world.outcomes.expects}"
             )
         return answers

@@ -18,7 +18,6 @@ class Simulation(State):
         runs: Sequence[int],
         objects: Objects | None = None,
     ) -> None:
-        self.specs = learners
         with blamed(lambda: f"{_named(runs)}, before day 1"):
             super().__init__(world, learners, seed, runs, objects)
 

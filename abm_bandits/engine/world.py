@@ -16,6 +16,7 @@ from abm_bandits.core.words import Words
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.outcomes import Outcomes
 from abm_bandits.engine.regret.planning import Plan, make_plan
+from abm_bandits.engine.schedule import Change
 from abm_bandits.engine.totals import run_totals
 from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.problem import Problem
@@ -66,6 +67,18 @@ class World:
     outcome_name: str = "outcome"
     separate: Callable[["World", Exposures], Floats] | None = None
     """Where the total is a sum over the units of what each one's arm adds: units by arms."""
+    arrival_share: float | None = None
+    """The share of the units that comes, unless `arrivals` was given as a count."""
+    changes: tuple[Change, ...] = ()
+    changing: bool = False
+    """Whether this is the world of only some of a run's days."""
+    opened: bool = False
+    """Whether units have moved, joined or left, or links have changed."""
+    stock: float | None = None
+    restock_days: int = 1
+    observed: tuple[str, ...] = ()
+    relinking: bool = False
+    """Whether a unit that moves is linked anew by the network's rule."""
     score_regret: bool = True
     trusting: bool = True
     """False takes none of the shortcuts that classes declare, which is how those are checked."""
@@ -73,6 +86,8 @@ class World:
     """The first and last day of each scheduled change."""
     own_model: Any = None
     """How to build the user's own Mesa model, if each run steps one."""
+    diverges: bool = field(default=False, init=False)
+    """Whether its learners have been found to meet different units, so that they share no block."""
     known_best: Any = field(default=None, init=False)
     """The benchmarks with everyone present, once found, if no run or day can change them."""
 
@@ -112,6 +127,8 @@ class World:
             return f"{name} sets the reward, while its learner aims at the sum over the units"
         if "decide" in self.role.hooks and is_read("model", self.population.classes):
             return f"the units can read what {name} decided, so no other arms can be put to them"
+        if self.stock is not None and not (self.restock_days or self.problem.days):
+            return "the stock is never restocked, and a model does not know how long it must last"
         return None if self.score_regret else "world.regret is false"
 
     @property
@@ -131,7 +148,7 @@ class World:
         return list(filter(is_users, (*classes, *(spec.cls for spec in learners))))
 
     def declares(self, promise: str) -> bool:
-        return self.trusting and self.population.declares(promise)
+        return self.trusting and not self.opened and self.population.declares(promise)
 
     @cached_property
     def steady(self) -> bool:
@@ -142,13 +159,23 @@ class World:
         )
 
     @property
+    def still(self) -> bool:
+        """Whether the same arms are best on every day, but for the luck of who comes."""
+        return self.steady and self.stratified and not self.changing and self.stock is None
+
+    @property
+    def change_days(self) -> list[tuple[int, int]]:
+        """The first and last day of each scheduled change."""
+        return [(change.first, change.last) for change in self.changes]
+
+    @property
     def stratified(self) -> bool:
         """Whether each cluster sends the same number every day."""
         return self.arrival_process is Arrivals
 
     @cached_property
     def everyone_comes(self) -> bool:
-        return self.stratified and self.arrivals == self.network.units
+        return self.stratified and not self.opened and self.arrivals == self.network.units
 
     @cached_property
     def runs_alike(self) -> bool:
@@ -158,11 +185,13 @@ class World:
     @property
     def searched_once(self) -> bool:
         """Whether one search serves every run and day."""
-        return self.steady and self.runs_alike
+        return self.still and self.runs_alike
 
     @property
     def exact(self) -> bool:
         """Whether each day's search for the best arm for each cluster is exact."""
+        if self.stock is not None:  # Its bound takes each cluster on its own.
+            return not self.network.crossing.any()
         plan = self.thorough_plan if self.searched_once else self.daily_plan
         return plan is not None or self.separate is not None
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
-from abm_bandits.core.arrays import ARM, Ints, compiled, offsets
+from abm_bandits.core.arrays import ARM, Array, Ints, compiled, offsets
 from abm_bandits.core.errors import InputError
 from abm_bandits.networks.links import Links, links_among
 from abm_bandits.networks.network import Network
@@ -79,6 +79,10 @@ class Batch:
     unit: Ints
     layout: Layout
     network: Network | None = None
+    features: Array | None = None
+    """Units by the traits that learners may see. The engine's own has a layer for each learner."""
+    unserved: "Batch | None" = None
+    """In `update`: the units that came when the stock had run out."""
 
     @classmethod
     def everyone(cls, network: Network, runs: int = 1, day: int = 1) -> Self:
@@ -96,16 +100,39 @@ class Batch:
     def run(self) -> Ints:
         return self.layout.run
 
-    def places(self, network: Network) -> Ints:
-        """Where these units stand in `Batch.everyone`."""
-        return self.run * network.units + network.place[self.unit]
-
-    def shown_with(self, network: Network | None) -> "Batch":
+    def shown_with(self, network: Network | None, learner: int = 0) -> "Batch":
         """The same units for a learner, which reaches no network but the one that it was given."""
         if network not in self._shown:
             self._shown[network] = Batch(self.day, self.unit, self.layout, network)
-        self._shown[network].day = self.day  # Where everyone comes, one batch serves every day.
-        return self._shown[network]
+            if network is not None and "links" in vars(self):
+                self._shown[network].links = self.links
+        shown = self._shown[network]
+        shown.day, shown.unserved = self.day, None  # Where all come, one batch serves every day.
+        if self.features is not None:
+            shown.features = self.features[learner % len(self.features)].copy()
+        return shown
+
+    def among(self, kept: Array) -> "Batch":
+        """The units that a mask keeps."""
+        layout = Layout(
+            _count_kept(kept, self.layout.cluster_start).reshape(self.layout.sizes.shape)
+        )
+        part = Batch(self.day, self.unit[kept], layout, self.network)
+        if self.features is not None:
+            part.features = self.features[..., kept, :]
+        if "links" in vars(self):
+            part.links = self.links.among(kept)
+        return part
+
+    def of_run(self, run: int) -> "Batch":
+        first, last = self.layout.run_start[run : run + 2].tolist()
+        layout = Layout(self.layout.sizes[run : run + 1])
+        part = Batch(self.day, self.unit[first:last], layout, self.network)
+        part.features = None if self.features is None else self.features[first:last]
+        part.unserved = None if self.unserved is None else self.unserved.of_run(run)
+        if "links" in vars(self):
+            part.links = self.links.within(first, last)
+        return part
 
     @cached_property
     def _shown(self) -> dict[Network | None, "Batch"]:
@@ -125,3 +152,12 @@ def _spread(choices: Ints, start: Ints) -> Ints:
     for decision in range(len(choices)):
         arms[start[decision] : start[decision + 1]] = choices[decision]
     return arms
+
+
+@compiled
+def _count_kept(kept: Array, start: Ints) -> Ints:
+    sizes = np.zeros(len(start) - 1, np.int64)
+    for cell in range(len(sizes)):
+        for p in range(np.uint64(start[cell]), np.uint64(start[cell + 1])):
+            sizes[cell] += kept[p]
+    return sizes

@@ -19,7 +19,7 @@ from abm_bandits.learners.base import (
     copy_with_streams,
     spare_streams,
 )
-from abm_bandits.learners.batch import Batch, Decisions, Layout, Scope
+from abm_bandits.learners.batch import Batch, Decisions, Scope
 from abm_bandits.learners.problem import Problem
 from abm_bandits.learners.scopes import BlockPolicy
 from abm_bandits.networks.links import Links
@@ -55,11 +55,25 @@ class Policy(_Extension, ABC):
         """Learn from the arm and reward of each unit that shares this memory."""
 
 
+class Features(np.ndarray):
+    """An array whose columns also answer to their names, as in `features["income"]`."""
+
+    names: tuple[str, ...] = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            if key not in self.names:
+                raise unknown("trait in world.observed", key, self.names)
+            key = np.s_[:, self.names.index(key)]
+        return np.asarray(self)[key]
+
+
 @dataclass(eq=False)
 class Day:
     """The units present on one day of one run, sorted by cluster."""
 
     batch: Batch
+    observed: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.batch)
@@ -77,6 +91,19 @@ class Day:
     @property
     def clusters(self) -> Ints:
         return self.batch.cluster
+
+    @property
+    def features(self) -> "Features":
+        """The traits that `world.observed` names, with a row for each unit."""
+        given = self.batch.features
+        features = (np.empty((len(self), 0)) if given is None else given).view(Features)
+        features.names = self.observed
+        return features
+
+    @property
+    def unserved(self) -> Ints:
+        """In `update`: the numbers of the units that came when the stock had run out."""
+        return np.empty(0, np.int64) if self.batch.unserved is None else self.batch.unserved.unit
 
     @property
     def links(self) -> Links:
@@ -165,11 +192,9 @@ class EachRun(BlockLearner):
     def _days(self, batch: Batch) -> Iterator[tuple[Learner, Day, slice]]:
         start = batch.layout.run_start.tolist()
         for run, learner in enumerate(self.learners):
-            own = slice(start[run], start[run + 1])
-            if own.stop > own.start:
-                layout = Layout(batch.layout.sizes[run : run + 1])
-                alone = Batch(batch.day, batch.unit[own], layout, self.problem.network)
-                yield learner, Day(alone), own
+            day = Day(batch.of_run(run), self.problem.observed)
+            if len(day) or len(day.unserved):
+                yield learner, day, slice(start[run], start[run + 1])
 
 
 def _check_options(start: Callable[..., None], options: dict[str, Any]) -> None:

@@ -18,7 +18,6 @@ class Decided(NamedTuple):
     """One round of a learner's decisions. The arrays have a row for each unit."""
 
     day: int
-    unit: Ints
     number: Ints
     """Of its decision, counted from 0 over the run. Units that share a decision share this."""
     chances: Floats | None
@@ -53,7 +52,7 @@ class Logged(Wrapper):
             )
         numbers = np.repeat(self.made + np.arange(len(sizes)), sizes)
         self.latest, self.made = (
-            Decided(batch.day, batch.unit, numbers, chances),
+            Decided(batch.day, numbers, chances),
             self.made + len(sizes),
         )
         return arms

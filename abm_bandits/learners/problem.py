@@ -31,6 +31,9 @@ class Problem:
     network: Network | None = None
     """The links and clusters, given only to a learner whose class sets `needs_links`."""
     units: int | None = None
+    """How many there are at the start."""
+    observed: tuple[str, ...] = ()
+    """The names of the columns of each day's `features`."""
 
     @property
     def arms(self) -> int:

@@ -71,12 +71,19 @@ class Held(Wrapper):
     def choose(self, batch: Batch) -> Ints:
         if self._is_due(batch):
             self.held = self.inner.choose(self._everyone)
-        return self.held[batch.places(self.network)]
+        return self.held[self.places(batch)]
 
     def probabilities(self, batch: Batch) -> Floats:
         if self._is_due(batch):
-            return self.inner.probabilities(self._everyone)[batch.places(self.network)]
-        return np.eye(self.problem.arms)[self.held[batch.places(self.network)]]
+            return self.inner.probabilities(self._everyone)[self.places(batch)]
+        return np.eye(self.problem.arms)[self.held[self.places(batch)]]
+
+    def places(self, batch: Batch) -> Ints:
+        """Where each unit's decision stands. One that has moved gets its new cluster's."""
+        if self.scope == "iid":
+            return batch.run * self.network.units + self.network.place[batch.unit]
+        layout = self.everyone.layout
+        return layout.cluster_start[batch.run * layout.clusters + batch.cluster]
 
     @property
     def _everyone(self) -> Batch:

@@ -38,6 +38,19 @@ class Links(NamedTuple):
         """
         return _total_by_arms(*self, table, arms, run, mean)
 
+    def among(self, kept: Array) -> "Links":
+        """The links among the positions that a mask keeps."""
+        place, both = (np.cumsum(kept) - 1).astype(POSITION), kept[self.me] & kept[self.other]
+        me, weight = place[self.me[both]], self.weight[both] if len(self.weight) else self.weight
+        strength = np.bincount(me, weight if len(weight) else None, np.count_nonzero(kept))
+        return Links(me, place[self.other[both]], weight, strength.astype(float))
+
+    def within(self, first: int, last: int) -> "Links":
+        """The links of a slice of the positions that has none to the others, such as one run."""
+        own = slice(*np.searchsorted(self.me, np.array([first, last], POSITION)))
+        ends = (self.me[own] - POSITION(first), self.other[own] - POSITION(first))
+        return Links(*ends, self.weight[own], self.strength[first:last])
+
     def shares(self, arms: Ints, arm_count: int) -> Floats:
         """For each position, the share of its neighbours on each arm."""
         return self.total(arms[self.other] == np.arange(arm_count)[:, None], mean=True).T
@@ -46,29 +59,40 @@ class Links(NamedTuple):
 def links_among(network: Network, unit: Ints, run_start: Ints) -> Links:
     """The links among `unit`, whose slices between `run_start` are separate runs."""
     weight = UNWEIGHTED if network.weight is None else network.weight
-    return Links(*_among(network.start, network.neighbor, weight, unit, run_start))
+    first, last = network.start[:-1], network.start[1:]
+    return Links(*among(first, last, network.units, 0, network.neighbor, weight, unit, run_start))
 
 
 @compiled
-def _among(
-    start: Ints, neighbor: Ints, weight: Floats, unit: Ints, run_start: Ints
+def among(
+    first_entry: Ints,
+    last_entry: Ints,
+    units: int,
+    stride: int,
+    neighbor: Ints,
+    weight: Floats,
+    unit: Ints,
+    run_start: Ints,
 ) -> tuple[Ints, Ints, Floats, Floats]:
+    """Unit u of run r has its entries of `neighbor` in row `r * stride + u`."""
     room = 1
-    for u in unit:
-        room += start[u + 1] - start[u]
+    for run in range(len(run_start) - 1):
+        for u in unit[run_start[run] : run_start[run + 1]]:
+            row = np.uint64(run * stride + u)
+            room += last_entry[row] - first_entry[row]
     weighted = len(weight) > 0
     me, other = np.empty(room, POSITION), np.empty(room, POSITION)
     kept_weight = np.empty(room if weighted else 0)
     strength = np.empty(len(unit))
-    position = np.full(len(start) - 1, -1, np.int32)
+    position = np.full(units, -1, np.int32)
     found = np.uint64(0)
     for run in range(len(run_start) - 1):
         first, last = run_start[run], run_start[run + 1]
         for p in range(first, last):
             position[unit[p]] = p
         for p in range(first, last):
-            before = found
-            for entry in range(np.uint64(start[unit[p]]), np.uint64(start[unit[p] + 1])):
+            before, row = found, np.uint64(run * stride + unit[p])
+            for entry in range(np.uint64(first_entry[row]), np.uint64(last_entry[row])):
                 q = position[POSITION(neighbor[entry])]
                 # Write every link and keep only those present: a branch here would be a coin toss.
                 me[found], other[found] = p, q

@@ -43,6 +43,9 @@ class Network:
     """What was read, merged and dropped, for `describe`."""
     seed: int = 0
     """Seeds all that stays fixed with the network, such as traits drawn at random."""
+    link_rule: tuple[float, float, float, float] | None = None
+    """For a network drawn by distance d, the chance of a link: `low`, and within `reach` a further
+    `(high - low) * exp(-(d / scale)^2)`. These are low, high, scale and reach."""
 
     @classmethod
     def from_links(

@@ -56,13 +56,16 @@ class Lane:
         unit, arms, means = today.batch.unit, today.arms[0], today.means[0]
         alone = self._probe.alone if world.network.links else means
         self.arms.fill(ABSENT)
-        self.arms[unit], self.outcome[unit] = arms, today.outcomes[0]
-        self.mean[unit], self.alone[unit] = means, alone
-        self.last_day[unit], self.last_arm[unit] = self.day + 1, arms
+        drawn = unit < len(self.arms)  # The map has the first units alone.
+        unit = unit[drawn]
+        self.arms[unit], self.outcome[unit] = arms[drawn], today.outcomes[0, drawn]
+        self.mean[unit], self.alone[unit] = means[drawn], alone[drawn]
+        self.last_day[unit], self.last_arm[unit] = self.day + 1, arms[drawn]
         links = today.batch.links
         ends = np.count_nonzero(arms[links.me] != arms[links.other])
         self.clashes = int(ends) if world.network.directed else int(ends) // 2
 
+        alone = alone if today.unserved is None else alone * ~today.unserved[0]
         lost = np.bincount(arms, world.gain[arms] * (alone - means), world.arms)
         self.lost_by_arm += lost
         expected, best = today.expected.item(), today.best.ravel()
@@ -76,7 +79,7 @@ class Lane:
     def truth(self) -> Truth:
         """The arms' true means on the latest day, or on day 1 before any."""
         world, model = self.world, self.model
-        moment = (model.store.edits, 0 if world.steady and world.stratified else self.day)
+        moment = (model.store.edits, 0 if world.still else self.day)
         if self._truth is None or self._truth[0] != moment:
             day, answers = max(self.day, 1), 3_000 if world.needs_agents else 30_000
             with blamed(lambda: f"day {day}"):
@@ -90,7 +93,7 @@ class Lane:
             self.model.today,
             self.world.arms,
         )
-        if not benchmarks.names or (self.world.steady and self.truth().exact):
+        if not benchmarks.names or (self.world.still and self.truth().exact):
             found = [best.arms for best in benchmarks.optima(with_everyone=True).values()]
         elif today is None:
             return [[0.0] * arms for _ in benchmarks.names]

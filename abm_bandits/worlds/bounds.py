@@ -58,7 +58,7 @@ def _lai_robbins_rate(world: World) -> float | None:
     from scipy.special import rel_entr
 
     noise = _gaussian_noise(world)
-    if not world.steady or world.network.units > 1 or world.problem.features is not None:
+    if not world.still or world.network.units > 1 or world.problem.features is not None:
         return None
     if isinstance(world.outcomes, Additive) and noise is None:
         return None
@@ -80,7 +80,7 @@ def _bayesian_scales(world: World) -> tuple[float, float] | None:
     if (
         noise is None
         or world.separate is None
-        or not world.steady
+        or not world.still
         or not isinstance(effects, Effects)
     ):
         return None

@@ -5,6 +5,7 @@ with no shortcut and no other learner, and the two are compared every day.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,12 +16,13 @@ from abm_bandits.agents.declaring import declares
 from abm_bandits.agents.runtime.controllers import Role
 from abm_bandits.agents.runtime.schema import is_users
 from abm_bandits.core.arrays import Array, Ints
-from abm_bandits.core.errors import BehaviorError, InputError
+from abm_bandits.core.errors import BehaviorError, Diverged, InputError
 from abm_bandits.engine.simulation import Simulation
 from abm_bandits.engine.world import World
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.kinds import as_network
 from abm_bandits.networks.network import Network
+from abm_bandits.worlds.changes import build_world
 from abm_bandits.worlds.hawker import Hawker
 from abm_bandits.worlds.kinds import load_kind, open_model, open_run
 
@@ -109,7 +111,9 @@ def check_agents(agent: Any, *, days: int = DAYS, network: Any = None, **setting
     first: Any = next(iter(loaded)) if isinstance(loaded, dict) else loaded
     kind = load_kind(settings.pop("kind", "hawker" if issubclass(first, Buyer) else "policing"))
     checked = kind.parse({"agent": loaded, **settings})
-    world = checked.build(as_network(checked.default_network if network is None else network))
+    world = build_world(
+        checked, as_network(checked.default_network if network is None else network)
+    )
     check_world(world, days, strict=True)
 
 
@@ -127,7 +131,10 @@ def check_world(world: World, days: int = DAYS, strict: bool = False) -> None:
         if not crowds.needs_agents and (crowds.population.of_users or is_users(crowds.role.cls)):
             # A second learner and a second run show up code that mixes them.
             specs = [spec, spec.with_options("other")]
-            _try(Witness(Simulation(crowds, specs, 0, [0, 1]), 0, one_by_one=True), days)
+            for count in (2, 1):
+                with suppress(Diverged):
+                    block = Simulation(crowds, specs[:count], 0, [0, 1])
+                    return _try(Witness(block, 0, one_by_one=True), days)
     except InputError as error:
         if strict or isinstance(error, _Mismatch):
             raise
@@ -161,7 +168,7 @@ def _facts(simulation: Simulation, learner: int, traits: bool) -> Iterator[tuple
     yield "who arrives", today.batch.unit[own]
     yield "the choice of arms", today.arms[learner, own]
     yield world.population.base.response, today.means[learner, own]
-    if "serve" in world.role.hooks:
+    if today.unserved is not None or "serve" in world.role.hooks:
         yield "the answer of serve", today.outcomes[learner, own] * 1.0
     yield "the reward", today.reward[learner, -1:]
     if world.benchmarks:
@@ -170,7 +177,8 @@ def _facts(simulation: Simulation, learner: int, traits: bool) -> Iterator[tuple
         yield f"the measure {name}", values[learner, -1:]
     if traits:
         for name, column in simulation.agents.store.columns.items():
-            yield f"the trait {name}", column[learner % len(column), -world.network.units :] * 1
+            last = column[learner % len(column), -simulation.agents.store.units :]
+            yield f"the trait {name}", last[: simulation.roster.count[-1]] * 1
         for name, column in simulation.controllers.traits.columns.items():
             yield f"the trait {name}", column[learner, -1] * 1
 
@@ -190,6 +198,7 @@ def _trial_world(world: World) -> World:
         else world.arrivals,
         hold_days=1,
         own_model=None,
+        changes=(),
         score_regret=False,
     )
 

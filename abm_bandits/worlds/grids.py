@@ -2,36 +2,30 @@
 
 import math
 import random
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from mesa.discrete_space import OrthogonalMooreGrid
 
-from abm_bandits.core.arrays import Floats, Ints
-from abm_bandits.networks.network import Network
+from abm_bandits.core.arrays import Floats
 
 MAX_SIDE = 100
 
 
-def grid_for(positions: Floats, rng: random.Random) -> tuple[Any, Iterator[Any]]:
-    """A square grid with about one cell for each unit, and each unit's cell."""
-    side, (x, y) = _side(positions), _coordinates(positions).T
-    grid = OrthogonalMooreGrid((side, side), random=rng)
-    cells = [grid[column, row] for column in range(side) for row in range(side)]
-    return grid, map(cells.__getitem__, (x * side + y).tolist())
+class Chart:
+    """A square grid over the units' first places, with about one cell for each unit."""
 
+    def __init__(self, positions: Floats, rng: random.Random) -> None:
+        self.side = min(math.isqrt(len(positions) - 1) + 1, MAX_SIDE)
+        self.grid = OrthogonalMooreGrid((self.side, self.side), random=rng)
+        self.corner, self.far = positions.min(axis=0), positions.max(axis=0)
+        self.width = float((self.far - self.corner).max()) or 1.0
 
-def clusters_at(network: Network, coordinate: tuple[int, int]) -> set[int]:
-    """The clusters of the units that start in a cell or, if there are none, nearest to it."""
-    distance = np.square(_coordinates(network.positions) - coordinate).sum(axis=1)
-    return set(network.cluster[distance == distance.min()].tolist())
+    def cells(self, positions: Floats) -> list[Any]:
+        places = ((positions - self.corner) * self.side / self.width).clip(0, self.side - 1)
+        return [self.grid[x, y] for x, y in places.astype(int).tolist()]
 
-
-def _side(positions: Floats) -> int:
-    return min(math.isqrt(len(positions) - 1) + 1, MAX_SIDE)
-
-
-def _coordinates(positions: Floats) -> Ints:
-    side, places = _side(positions), positions - positions.min(axis=0)
-    return np.minimum(places * side / (places.max() or 1), side - 1).astype(int)
+    def position(self, cell: Any) -> Floats:
+        """The middle of a cell, or the nearest place to that on the map."""
+        middle = self.corner + (np.array(cell.coordinate) + 0.5) * self.width / self.side
+        return np.minimum(middle, self.far)

@@ -9,11 +9,13 @@ from abm_bandits.agents.read_only import read_only
 from abm_bandits.core.errors import BehaviorError
 from abm_bandits.networks.network import Network
 
-_BY_NETWORK = "units, links and clusters are fixed by the network that the model is given"
+_BY_NETWORK = "it follows the units; change those with link(), unlink(), remove() and position"
 _BY_DAY = "the day works it out; to change the reward, override reward() of the seller or police"
 _BY_SEED = "a run's draws all follow from the rng and run that the model is given"
 FIXED = {
-    **dict.fromkeys(("graph", "network", "grid", "units", "buyers", "neighborhoods"), _BY_NETWORK),
+    **dict.fromkeys(
+        ("graph", "network", "grid", "units", "numbered", "buyers", "neighborhoods"), _BY_NETWORK
+    ),
     **dict.fromkeys(("reward", "total_reward", "revenue", "regret", "today", "optima"), _BY_DAY),
     **dict.fromkeys(("seed", "run"), _BY_SEED),
     **dict.fromkeys(
@@ -54,10 +56,11 @@ class _Attributes(dict[str, Any]):
         return type(self), (dict(self),)
 
 
-def fixed_graph(network: Network) -> Any:
+def fixed_graph(network: Network, removed: list[Any]) -> Any:
     import networkx as nx
 
     source = network.graph()
+    source.remove_nodes_from(removed)
     graph = type(source)()
     graph.node_attr_dict_factory = graph.edge_attr_dict_factory = _Attributes
     graph.add_nodes_from(source)
@@ -66,4 +69,11 @@ def fixed_graph(network: Network) -> Any:
         dict.update(graph.nodes[node], attributes)
     for link, attributes in source.edges.items():
         dict.update(graph.edges[link], attributes)
-    return nx.freeze(graph)
+    nx.freeze(graph)
+    for edit in [name for name in vars(graph) if name.startswith(("add_", "remove_", "clear"))]:
+        setattr(graph, edit, _refuse_edit)
+    return graph
+
+
+def _refuse_edit(*given: Any, **named: Any) -> NoReturn:
+    raise BehaviorError(f"Frozen: model.graph cannot be edited, since {_BY_NETWORK}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import mesa
@@ -12,12 +12,11 @@ import numpy as np
 
 from abm_bandits.agents.controllers import Controller
 from abm_bandits.agents.mesa_internals import forget_ids, mend_copy
-from abm_bandits.agents.read_only import FixedList
 from abm_bandits.agents.runtime.controllers import ControllerTraits
+from abm_bandits.agents.runtime.roster import Roster
 from abm_bandits.agents.runtime.schema import is_read, is_users
 from abm_bandits.agents.runtime.store import Store
 from abm_bandits.agents.unit import Unit
-from abm_bandits.core.arrays import Ints
 from abm_bandits.core.errors import BehaviorError, InputError
 from abm_bandits.core.interrupts import safe_interrupts
 from abm_bandits.core.limits import require_memory
@@ -30,9 +29,11 @@ from abm_bandits.engine.world import Optimum, World
 from abm_bandits.learners.by_hand.bandit import Bandit
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.kinds import as_network
+from abm_bandits.networks.network import Network
 from abm_bandits.worlds import guards
+from abm_bandits.worlds.changes import build_world
 from abm_bandits.worlds.collecting import collector
-from abm_bandits.worlds.grids import clusters_at, grid_for
+from abm_bandits.worlds.residents import Residents
 from abm_bandits.worlds.settings import World as WorldSettings
 from abm_bandits.worlds.settings import ask_each_arm
 
@@ -58,7 +59,7 @@ class BanditModel(mesa.Model):
     Settings: ClassVar[type[WorldSettings]] = WorldSettings
     """The `World` class that it plays."""
     default_learner: ClassVar[str] = "ts-cm"
-    _built = _closing = False
+    _built = closing = False
 
     def __init__(
         self,
@@ -94,22 +95,20 @@ class BanditModel(mesa.Model):
             if self.Settings is WorldSettings:
                 raise InputError(f"{type(self).__name__} must set Settings to a subclass of World")
             checked = self.Settings.parse(settings)
-            world = checked.build(
-                as_network(checked.default_network if network is None else network)
+            world = build_world(
+                checked, as_network(checked.default_network if network is None else network)
             )
         elif settings or network is not None:
             raise InputError("give either a built world, or a network and settings")
-        world.network.positions  # noqa: B018  It is laid out once, for all the world's models.
-        self.world, self.network = world, guards.fixed_network(world.network)
+        self.world = world
         spec = LearnerSpec.parse(learner or self.default_learner)
 
         self._given = dict(settings)
-        self._places: tuple[int, Ints] = (0, np.full(self.network.units, -1))
-        self._clusters_at: dict[Any, set[int]] = {}
+        self._places: tuple[int, dict[int, int]] = (0, {})
         self._arm_values = self._values_of(world.role.stand_in())
         with blamed(lambda: f"run {self.run}, before day 1"):
             self._populate()
-        objects = Objects(self.units, self.controller, self.store, one_by_one)
+        objects = Objects(self.numbered, self.controller, self.store, one_by_one)
         self.simulation = _Days(world, [spec], self.seed, [self.run], objects)
         self.simulation.model = self
         self.learner = Bandit(spec, self.simulation.learners[0])
@@ -127,7 +126,7 @@ class BanditModel(mesa.Model):
         self._halted = f"day {self.day + 1} broke off half done"  # Unless it ends.
         with safe_interrupts():
             Simulation.step(self.simulation)
-        self._halted, self.learner.day = self._halted * self._closing, self.day
+        self._halted, self.learner.day = self._halted * self.closing, self.day
         self._own_collector.collect(self)  # As in Mesa, a collector of your own is yours to call.
 
     def _values_of(self, controller: Controller) -> list[float]:
@@ -157,19 +156,11 @@ class BanditModel(mesa.Model):
         if self.asking:
             self.store.require_writable(name)
 
-    def require_same_cluster(self, unit: Unit, name: str, cell: Any) -> None:
-        """A unit may move on the grid, but its cluster and links would not follow it."""
-        if self._closing:
-            return
-        if name == "pos" or type(cell) is not self.grid.cell_klass:
-            raise BehaviorError("a unit stands on model.grid alone; move it by setting its cell")
-        if cell.coordinate not in self._clusters_at:
-            self._clusters_at[cell.coordinate] = clusters_at(self.network, cell.coordinate)
-        if unit.cluster not in self._clusters_at[cell.coordinate]:
-            raise BehaviorError(
-                f"unit {unit.unit} cannot move to the cell {cell.coordinate}, which is outside its "
-                "cluster: its cluster and links are fixed by the network"
-            )
+    def move_to_cell(self, unit: Unit, name: str, cell: Any) -> None:
+        self._residents.move_to_cell(unit, name, cell)
+
+    def name_of(self, unit: int) -> Any:
+        return self._residents.name_of(unit)
 
     def reset_rng(self, *given: Any, **named: Any) -> None:
         guards.refuse("seed")
@@ -206,7 +197,7 @@ class BanditModel(mesa.Model):
     def __setstate__(self, state: dict[str, Any]) -> None:
         restore: Any = getattr(super(), "__setstate__", self.__dict__.update)
         restore(state)
-        mend_copy(self.grid, self.units)
+        mend_copy(self.grid, self.numbered)
 
     @property
     def day(self) -> int:
@@ -242,10 +233,20 @@ class BanditModel(mesa.Model):
         """Each benchmark's assignment on the latest day or, before any, with everyone present."""
         return self.simulation.benchmarks.optima()
 
-    @cached_property
+    @property
+    def units(self) -> list[Any]:
+        """The buyers or neighborhoods that exist, in the order of their numbers."""
+        return self._residents.view("units")
+
+    @property
+    def network(self) -> Network:
+        """As it is now. A unit that was removed keeps its number there, and has no links."""
+        return self._residents.view("network")
+
+    @property
     def graph(self) -> nx.Graph:
-        """The network as a networkx graph, whose nodes are the units' ids. Links are fixed."""
-        return guards.fixed_graph(self.network)
+        """The network as a networkx graph, whose nodes are the units' ids."""
+        return self._residents.view("graph")
 
     def regret_against(self, benchmark: str) -> float:
         return self.regret[benchmark]
@@ -255,18 +256,13 @@ class BanditModel(mesa.Model):
         if self.today is None:
             return None
         if self._places[0] != self.day:
-            places = np.full(self.network.units, -1)
-            places[self.today.batch.unit] = np.arange(len(self.today.batch))
-            self._places = (self.day, places)
-        place = self._places[1].item(unit)
-        return None if place < 0 else getattr(self.today, f"{what}s").item(place)
+            came = self.today.batch.unit.tolist()
+            self._places = (self.day, dict(zip(came, range(len(came)), strict=True)))
+        place = self._places[1].get(unit)
+        return None if place is None else getattr(self.today, f"{what}s").item(place)
 
-    def enrol(self, agent: Unit) -> tuple[int, Any]:
-        """The unit number and grid cell of the agent that is being built."""
-        if len(self.units) == self.network.units:
-            raise InputError("every unit of the network already has its agent")
-        list.append(self.units, agent)
-        return len(self.units) - 1, next(self._cells)
+    def enrol(self, agent: Unit, like: Unit | None) -> tuple[int, Any]:
+        return self._residents.enrol(agent, like)
 
     def appoint(self, controller: Controller) -> None:
         """Give the seller or police that is being built its options and traits."""
@@ -279,30 +275,23 @@ class BanditModel(mesa.Model):
         agent.unique_id = self._agent_count = self._agent_count + 1
 
     def deregister_agent(self, agent: Any) -> None:
-        if isinstance(agent, Unit | Controller) and not self._closing:
-            raise BehaviorError(
-                f"a {type(agent).__name__} cannot be removed, since the network is fixed; keep a "
-                "unit away with an Arrivals class, or let a trait turn its response off"
-            )
+        if isinstance(agent, Controller) and not self.closing:
+            raise BehaviorError(f"a {type(agent).__name__} cannot be removed: the day needs one")
+        if isinstance(agent, Unit) and not (self.closing or agent._gone):
+            return agent.remove()
         super().deregister_agent(agent)
 
     def remove_all_agents(self) -> None:
-        self._halted, self._closing = "its agents were removed", True
+        self._halted, self.closing = "its agents were removed", True
         super().remove_all_agents()
 
     def _populate(self) -> None:
-        population, units = self.world.population, self.network.units
+        population, units = self.world.population, self.world.network.units
         require_memory(BYTES_PER_AGENT * units, f"a model of {units:,} agents")
         self.store = Store(population.columns, learners=1, runs=1)
-        self.grid, self._cells = grid_for(self.network.positions, self.random)
-        self.units: list[Any] = FixedList()
-        """The buyers or neighborhoods, in the order of the network's units."""
-        for number, kind in enumerate(population.kind.tolist(), start=1):
-            population.classes[kind](self)
-            if len(self.units) != number:
-                name = population.classes[kind].__name__
-                raise BehaviorError(f"{name}.__init__ must call super().__init__(model)")
-        del self._cells
+        self._residents = Residents(self, Roster(population, self.store, 1, self.world.relinking))
+        self.grid, self.numbered = self._residents.chart.grid, self._residents.numbered
+        self._residents.joined(list(range(units)))
         self.controller = self.world.role.cls(self)
         if "model" not in vars(self.controller):
             name = self.world.role.cls.__name__

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -17,7 +17,7 @@ from abm_bandits.agents.traits import Fact
 from abm_bandits.agents.unit import Unit
 from abm_bandits.core.arrays import Floats
 from abm_bandits.core.errors import BehaviorError, InputError
-from abm_bandits.core.settings import Count, Positive, Settings
+from abm_bandits.core.settings import Count, NonNegative, Positive, Settings
 from abm_bandits.core.usercode import blamed, class_name, load_class
 from abm_bandits.core.words import Words
 from abm_bandits.engine.arrivals import Arrivals
@@ -25,6 +25,7 @@ from abm_bandits.engine.outcomes import Bernoulli, Outcomes
 from abm_bandits.engine.world import World as BuiltWorld
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.arms import Arms
+from abm_bandits.worlds.changes import arrival_share
 from abm_bandits.worlds.problems import checked_outcomes, make_problem
 
 Class = str | type
@@ -36,14 +37,9 @@ def _legal_arrivals(arrivals: int | float | str) -> int | float | str:
         raise ValueError(f"give a count, a share or a fraction such as '1/3', not {arrivals!r}")
     if isinstance(arrivals, int) and arrivals < 1:
         raise ValueError(f"at least one unit must arrive, not {arrivals}")
-    if not isinstance(arrivals, int) and not 0 < _share(arrivals) <= 1:
+    if not isinstance(arrivals, int) and not 0 < arrival_share(arrivals) <= 1:
         raise ValueError(f"give a whole count, or a share above 0 and up to 1, not {arrivals}")
     return arrivals
-
-
-def _share(arrivals: float | str) -> float:
-    top, _, bottom = str(arrivals).partition("/")
-    return float(top) / float(bottom or 1)
 
 
 ArrivalCount = int | float | str
@@ -72,6 +68,15 @@ class World(Settings):
     """For how many days each decision stands."""
     regret: bool = True
     """False skips the benchmarks, which saves time with slow agents."""
+    changes: list[dict[str, Any]] = []
+    """Each has a `day`, perhaps `over`, and the keys that take new values then."""
+    stock: NonNegative | None = None
+    """How many sales a seller can make between two restockings."""
+    restock_days: Annotated[int, Field(ge=0)] = 1
+    observed: list[str] = []
+    """The traits that learners may see."""
+    links: Literal["stay", "distance"] = "stay"
+    """Whether a unit that moves keeps its links, or is linked anew by the network's rule."""
 
     @field_validator("arrivals")
     @classmethod
@@ -174,7 +179,7 @@ class World(Settings):
     def _arrivals(self, network: Network) -> int:
         count = self.arrivals
         if not isinstance(count, int):
-            count = max(1, round(_share(count) * network.units))
+            count = max(1, round(arrival_share(count) * network.units))
         if count > network.units:
             raise InputError(
                 f"world.arrivals is {count}, more than the {network.units} units of the network"

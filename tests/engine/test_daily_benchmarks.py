@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 from scipy.special import expit
 
 from abm_bandits import (
@@ -202,3 +203,83 @@ def test_regret_is_the_same_to_the_last_bit_in_any_block(arrivals):
     scenario = load_scenario("hawker", arrivals=arrivals, **keys)
     apart = join([run_block(scenario, [run]) for run in range(6)])
     assert np.array_equal(run_block(scenario, range(6))["regret"], apart["regret"])
+
+
+def hawker_total(market):
+    def total(arms, came):
+        buyers, price = [market.numbered[unit] for unit in came], PRICES[arms]
+        gaps = shares_among(market, came) * (price[:, :, None] - price[:, None, :]) ** 2
+        liking, sensitivity, gamma = np.transpose(
+            [(b.alpha + b.base_utility, b.price_sensitivity, b.gamma) for b in buyers]
+        )
+        return (price * expit(liking - sensitivity * np.log(price) - gamma * gaps.sum(2))).sum(1)
+
+    return total
+
+
+@pytest.mark.parametrize("arrivals", [0.7, 1.0])
+def test_scheduled_changes(arrivals):
+    changes = [
+        {"day": 2, "over": 3, "gamma": -0.05},
+        {"day": 3, "traits": {"base_utility": [20, 6, 14]}},
+        {"day": 5, "arrivals": 9},
+    ]
+    keys = {"network": small_network(0, 15, 5), "arrivals": arrivals}
+    market = HawkerMarket("uniform", rng=0, changes=changes, **keys)
+    assert_best_each_day(market, hawker_total(market))
+
+    direct, spillover = np.array([-5.2, -3.0, -1.0]), np.array([6.2, 2.3, 0.0])
+    changes = [{"day": 2, "over": 4, "spillover": [0, 0, 0], "noise_variance": 1}]
+    keys["network"] = small_network(0, 8, 4)
+    city = PolicingCity("uniform", rng=0, changes=changes, **keys)
+
+    def total(arms, came):
+        now = spillover * (1 - min(city.day - 1, 4) / 4)
+        return -(direct[arms] + now[arms] @ shares_among(city, came).T).sum(axis=1)
+
+    assert_best_each_day(city, total)
+
+
+def test_units_that_move_join_and_leave_between_days():
+    market = HawkerMarket("uniform", rng=0, network=small_network(3, 15, 5), arrivals=0.8)
+    for day in range(5):
+        market.buyers[day].position = market.buyers[-1 - day].position
+        market.buyers[7].remove()
+        Buyer(market).link(market.buyers[day], weight=1 + day)
+        assert_best_each_day(market, hawker_total(market), days=2)
+
+
+@pytest.mark.parametrize("stock", [0, 4, 15, 100])
+@pytest.mark.parametrize("period", [1, 3])
+def test_the_bound_with_stock_is_the_linear_programme(period, stock):
+    keys = {"arrivals": 0.6, "stock": stock, "restock_days": period}
+    network = Network.from_links([], np.arange(12) % 3)
+    market, sales, best = HawkerMarket("ts-cm", rng=1, network=network, **keys), [], 0
+    for _ in range(period):
+        market.step()
+        came, total = market.today.batch, hawker_total(market)
+        own = [came.unit[came.cluster == cluster] for cluster in range(3)]
+        sales.append([total(np.arange(3).repeat(len(u)).reshape(3, -1), u) / PRICES for u in own])
+        best = best + market.today.best[:, 0]
+    for found, items in zip(best, (np.sum(sales, axis=1), np.concatenate(sales)), strict=True):
+        limits = np.vstack((items.ravel(), np.kron(np.eye(len(items)), np.ones(3))))
+        solved = linprog(-(items * PRICES).ravel(), limits, [stock] + [1] * len(items))
+        assert found == pytest.approx(-solved.fun, abs=1e-9)
+
+
+def test_ferreira_has_the_published_bound_and_share():
+    results = run_study("ferreira", learners="ts-g1", runs=200, workers=1)
+    row = results.summary.iloc[0]
+    assert describe("ferreira")["optimum"]["g1"] == pytest.approx(10.1)
+    assert row.reward_mean + row.regret_mean == pytest.approx(10_100, rel=0.01)
+    assert row.reward_mean / 10_100 == pytest.approx(0.77, abs=0.02)
+
+
+def test_describe_shows_a_day():
+    before, after = (describe("hawker-shock", day=day) for day in (249, 250))
+    assert before["best"] == describe("hawker")["best"] and before["exact_means"]
+    assert (
+        list(after["best"]["c1"].values())[-3:]
+        == ["15"] * 3
+        != list(before["best"]["c1"].values())[-3:]
+    )

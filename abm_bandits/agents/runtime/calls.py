@@ -1,6 +1,6 @@
 """The agents of a block of learners and runs, called as crowds or one by one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from abm_bandits.agents.runtime.crowd import Crowd
 from abm_bandits.agents.runtime.exposures import Exposures, Gathering, Setting
 from abm_bandits.agents.runtime.individuals import call_each
 from abm_bandits.agents.runtime.population import Population
+from abm_bandits.agents.runtime.roster import Roster
 from abm_bandits.agents.runtime.store import Phase, Store
 from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.core.errors import BehaviorError
@@ -40,6 +41,7 @@ class Agents:
         """Whether single agents have drawn from the model's generators when they were asked."""
         self._hooks = {h for h in ("measure", "remember", "end_of_day") if population.overriding(h)}
         self._fields: dict[str, Array] = {}
+        self.roster: Roster = store.roster
         self.noise = {
             name: [stream(seed, run, "noise", name) for run in runs] for name in population.noise
         }
@@ -47,8 +49,29 @@ class Agents:
     def draw_noise(self) -> None:
         """Give every agent today's value of each declared draw."""
         for name, generators in self.noise.items():
-            values = np.concatenate([self.population.draw(name, rng) for rng in generators])
-            self.store.replace({name: values})
+            values, roster = np.zeros((len(generators), self.store.units)), self.roster
+            for run, rng in enumerate(generators):
+                if roster.opened:
+                    there = np.flatnonzero(roster.exists[run])
+                    values[run, there] = self.population.draw(name, rng, roster.origin[run, there])
+                else:
+                    values[run] = self.population.draw(name, rng)
+            self.store.replace({name: values.ravel()})
+
+    def set_traits(self, columns: dict[str, Array]) -> None:
+        """Give every unit, for every learner, these values."""
+        self.roster.starting.update(columns)
+        origin = self.roster.origin.ravel() if self.roster.opened else np.arange(self.store.units)
+        self.store.replace({name: values[origin] for name, values in columns.items()})
+        self.store.edits += 1
+        for unit in self.units if columns and not self.all_crowds else ():
+            for name in columns:
+                vars(unit).pop(name, None)  # A plain agent keeps a copy.
+
+    def features(self, batch: Batch, names: Sequence[str]) -> Floats:
+        """These traits, as learners by units by traits. One layer may serve every learner."""
+        traits = (self.store.gather(name, batch.unit, batch.run) for name in names)
+        return np.stack(np.broadcast_arrays(*traits), axis=-1).astype(float, copy=False)
 
     def exposures(
         self, gathering: Gathering, arms: Ints | None, asked: int | None = None
@@ -95,7 +118,7 @@ class Agents:
         self._fields = fields if self._hooks else {}
 
     def reflect(
-        self, batch: Batch, everyone: Batch, arms: Ints, outcomes: Array
+        self, batch: Batch, everyone: Callable[[], Gathering], arms: Ints, outcomes: Array
     ) -> dict[str, Floats]:
         """Call `measure`, `remember` and `end_of_day`, and return what was measured."""
         if not self._hooks:
@@ -107,15 +130,24 @@ class Agents:
         if "remember" in self._hooks:
             self._update(exposures, "remember")
         if "end_of_day" in self._hooks:
-            assert batch.network is not None
-            place = batch.places(batch.network)
-            present = np.zeros((1, len(everyone)), bool)
-            spread = np.zeros((len(outcomes), len(everyone)), outcomes.dtype)
-            present[:, place], spread[:, place] = True, outcomes
-            fields = {"present": present, "outcome": spread}
-            evening = Exposures(self.store, self.setting, everyone, len(outcomes), None, fields)
-            self._update(evening, "end_of_day")
+            self._update(self._evening(batch, everyone(), outcomes), "end_of_day")
         return measured
+
+    def _evening(self, batch: Batch, everyone: Gathering, outcomes: Array) -> Exposures:
+        units, fields = self.store.units, {}
+        came, all_units = (own.run * units + own.unit for own in (batch, everyone))
+        for name, values in (("present", np.ones((1, len(batch)), bool)), ("outcome", outcomes)):
+            spread = np.zeros((len(values), self.store.shape[1]), values.dtype)
+            spread[:, came] = values
+            fields[name] = spread.take(all_units, axis=1)
+        return Exposures(self.store, self.setting, everyone, len(outcomes), None, fields)
+
+    def _kinds(self, exposures: Exposures) -> Ints:
+        """The class of each unit that is asked."""
+        gathering, asked = exposures.gathering, slice(exposures.asked)
+        return self.population.kind[
+            self.roster.origins(gathering.run[asked], gathering.unit[asked])
+        ]
 
     def _update(self, exposures: Exposures, hook: str) -> None:
         """Call `remember` or `end_of_day` on the classes that override it."""
@@ -131,6 +163,9 @@ class Agents:
                 crowd.commit()
             if members:
                 call_each(self.units, exposures, 0, members, hook, with_outcome)
+            for crowd in crowds:
+                crowd.act()
+        self.roster.admit()
 
     def _measure(self, exposures: Exposures) -> dict[str, Floats]:
         """Each recorded quantity of each unit, or NaN for a unit that does not give it."""
@@ -164,7 +199,7 @@ class Agents:
             if self.as_crowd[kind] and cls in classes:
                 members: Any = None if exposures.asked is None else slice(exposures.asked)
                 if len(population.classes) > 1:
-                    members = np.flatnonzero(population.kind[unit] == kind)
+                    members = np.flatnonzero(self._kinds(exposures) == kind)
                 if len(unit if members is None else unit[members]):
                     yield Crowd(cls, exposures, members), members
 
@@ -173,9 +208,7 @@ class Agents:
             return []
         pairs = zip(self.population.classes, self.as_crowd, strict=True)
         single = np.array([cls in classes and not as_crowd for cls, as_crowd in pairs])
-        return np.flatnonzero(
-            single[self.population.kind[exposures.gathering.unit[: exposures.asked]]]
-        ).tolist()
+        return np.flatnonzero(single[self._kinds(exposures)]).tolist()
 
     def _respond_singly(self, exposures: Exposures, hook: str, played: bool, means: Floats) -> None:
         members, model = self._singles(exposures, self.population.classes), self.units[0].model

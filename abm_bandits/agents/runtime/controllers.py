@@ -6,12 +6,19 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from abm_bandits.agents.controller_day import ControllerDay, choose, teach
+from abm_bandits.agents.controller_day import (
+    NO_OFFER,
+    ControllerDay,
+    choose,
+    ration,
+    run_sums,
+    teach,
+)
 from abm_bandits.agents.controllers import DAILY_HOOKS, Controller, Police, Seller
 from abm_bandits.agents.declaring import declares
 from abm_bandits.agents.read_only import ReadOnly, read_only
 from abm_bandits.agents.runtime.schema import check_class, check_names, overrides, traits_of
-from abm_bandits.agents.runtime.store import Phase, Store, misfit
+from abm_bandits.agents.runtime.store import Phase, Store, alike, misfit
 from abm_bandits.agents.sources import Draw
 from abm_bandits.agents.traits import Noise, Trait
 from abm_bandits.core.arrays import Array, Floats, Ints
@@ -133,6 +140,7 @@ class Controllers:
         runs: Sequence[int],
         agent: Any = None,
         one_by_one: bool = False,
+        stocked: bool = False,
     ) -> None:
         self.role, self.learners, self.price, self.units = role, learners, price, units
         self.agent = agent
@@ -142,25 +150,50 @@ class Controllers:
             name: [stream(seed, run, "controller noise", name) for run in runs]
             for name in role.noise
         }
-        self.queue = Streams.for_runs(seed, runs, "queue") if "serve" in role.hooks else None
+        limited = "serve" in role.hooks or stocked
+        self.queue = Streams.for_runs(seed, runs, "queue") if limited else None
+        self.stocked = stocked
+        self.unserved: Array | None = None
+        """For each learner, the units that came today when the stock had run out."""
+
+    def restock(self, stock: float) -> None:
+        self.traits.columns["stock"] = np.full(self.traits.shape, stock, float)
 
     def draw_noise(self) -> None:
         for name, generators in self.noise.items():
             draws = [[_sample(self.role.noise[name], rng)] for rng in generators]
             self.traits.write(name, ..., draws)
 
-    def decide(self, batch: Batch) -> Ints:
-        """A row of arms for each learner."""
+    def decide(self, batch: Batch) -> tuple[Batch, Ints]:
+        """The units that are offered an arm, and a row of arms for each learner."""
         if "decide" not in self.role.hooks:
-            return choose(self.learners, batch)
+            return batch, choose(self.learners, batch)
         day = self._day(batch)
-        return day.as_arms(self._call("decide", day))
+        arms = day.as_arms(self._call("decide", day), offering=True)
+        if arms.min(initial=0) != NO_OFFER:
+            return batch, arms
+        offered = alike(arms != NO_OFFER)
+        return batch.among(offered), np.ascontiguousarray(arms[:, offered])
 
     def serve(self, batch: Batch, arms: Ints, wanted: Array) -> Array:
         if self.queue is None:
             return wanted
+        queue, start = self.queue.uniform(batch.layout.run_start), batch.layout.run_start
+        served, self.unserved = wanted, None
+        if "serve" in self.role.hooks:
+            served = self._served(batch, arms, wanted, queue)
+        if self.stocked:
+            stock = self.traits.columns["stock"]
+            if not (stock >= 0).all():
+                raise BehaviorError(f"the stock of {self.role.cls.__name__} is {stock.min():g}")
+            served, late = ration(served, stock[..., 0].copy(), queue, start)
+            self.unserved = late if self.unserved is None else self.unserved | late
+            self.traits.columns["stock"] = stock - run_sums(served, start)[..., None]
+        return served
+
+    def _served(self, batch: Batch, arms: Ints, wanted: Array, queue: Floats) -> Array:
         day = self._day(batch)
-        day.queue = self.queue.uniform(batch.layout.run_start)
+        day.queue = queue
         served = day.per_unit(self._call("serve", day, arms, wanted), "the answer of serve")
         if wanted.dtype == bool:
             legal, rule = (served == 0) | (served == 1), "0 or 1 for each unit"
@@ -171,6 +204,9 @@ class Controllers:
         if not legal.all():
             name = self.role.cls.__name__
             raise BehaviorError(f"{name}.serve must give {rule}, but gave {served[~legal][0]}")
+        if self.role.base is Seller and wanted.dtype == bool:
+            refused = served != wanted
+            self.unserved = refused if day.left_out is None else refused | day.left_out
         return served.astype(wanted.dtype, copy=False)
 
     def reward(self, batch: Batch, arms: Ints, outcomes: Array, usual: Floats) -> Floats:
@@ -185,7 +221,7 @@ class Controllers:
 
     def learn(self, batch: Batch, arms: Ints, outcomes: Array, reward: Floats) -> None:
         if "learn" not in self.role.hooks:
-            return teach(self.learners, batch, arms, outcomes)
+            return teach(self.learners, batch, arms, outcomes, self.unserved)
         self._call("learn", self._day(batch, reward), arms, outcomes)
 
     def end_of_day(self, batch: Batch, reward: Floats) -> None:
@@ -194,7 +230,8 @@ class Controllers:
 
     def _day(self, batch: Batch, reward: Floats | None = None) -> ControllerDay:
         day = ControllerDay(batch, self.learners, self.price, self._self(), self.crowd)
-        day.earned = reward
+        if reward is not None:
+            day.earned, day.left_out = reward, self.unserved
         return day
 
     def _self(self) -> Any:

@@ -6,9 +6,9 @@ import numpy as np
 
 from abm_bandits.agents.declaring import declares
 from abm_bandits.agents.exposure import Exposure, LinkFunction
-from abm_bandits.agents.read_only import ReadOnly
+from abm_bandits.agents.read_only import ReadOnly, read_only
 from abm_bandits.agents.runtime.exposures import Exposures
-from abm_bandits.agents.runtime.store import misfit
+from abm_bandits.agents.runtime.store import alike, misfit
 from abm_bandits.core.arrays import Array, Ints
 from abm_bandits.core.errors import BehaviorError
 
@@ -34,6 +34,7 @@ class Crowd(Exposure):
         self._size = len(unit if members is None else unit[members])
         self._written: dict[str, Array] = {}
         self._in_link_function = False
+        self._deeds: list[tuple[str, tuple[Any, ...]]] = []
         self._cls = cls
 
     @property
@@ -61,12 +62,32 @@ class Crowd(Exposure):
         return np.full(shape, array, dtype)
 
     def commit(self) -> None:
-        gathering, members = self._exposures.gathering, self._members
+        store, acts = self._exposures.store, self._acts
         for name, values in self._written.items():
-            unit, run = gathering.unit, gathering.run
-            if members is not None:
-                unit, run = unit[members], run[members]
-            self._exposures.store.scatter(name, unit, run, values)
+            store.scatter(name, acts.unit, acts.run, values)
+
+    def act(self) -> None:
+        """Make the moves, links, exits and entries that the hook asked for, in its order."""
+        for deed, given in self._deeds:
+            getattr(self._acts, deed)(*given)
+
+    @property
+    def _acts(self) -> Any:
+        gathering, members = self._exposures.gathering, self._members
+        own = slice(None) if members is None else members
+        roster = self._exposures.store.roster
+        return roster.acts(gathering.run[own], gathering.unit[own], self._exposures.rows)
+
+    def unlink(self, function: LinkFunction) -> None:
+        exposures = self._exposures
+        exposures.store.require_writable("a link")
+        links, self._in_link_function = exposures.gathering.links, True
+        cut = function(_LinkEnd(exposures, links.me), _LinkEnd(exposures, links.other))
+        self._in_link_function = False
+        cut = np.broadcast_to(cut, (exposures.rows, len(links.me))).astype(bool)
+        if self._members is not None:
+            cut = cut & np.isin(links.me, np.arange(len(links.strength))[self._members])
+        exposures.cut(*(end[alike(cut)] for end in (links.me, links.other)))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -135,6 +156,21 @@ class _CrowdStore:
 
     def __getitem__(self, name: str) -> Array:
         return self.crowd._view(name, latest=True)
+
+    def acts(self, index: object) -> "_CrowdStore":
+        return self
+
+    def position(self) -> Array:
+        crowd = self.crowd
+        moves = [given[0] for deed, given in crowd._deeds if deed == "move"]
+        places = moves[-1] if moves else crowd._acts.position()
+        shape = (crowd._exposures.rows, crowd._size)
+        return read_only(np.array([np.broadcast_to(own, shape) for own in places]), ReadOnly)
+
+    def __getattr__(self, deed: str) -> Any:
+        """Any other act waits, as writes do."""
+        self.crowd._exposures.store.require_writable("a place, a link or who exists")
+        return lambda *given: self.crowd._deeds.append((deed, given))
 
     def write(self, name: str, index: object, value: Any) -> None:
         self.crowd._write(name, value)

@@ -10,7 +10,6 @@ import numpy as np
 
 from abm_bandits.agents.declaring import declares
 from abm_bandits.agents.exposure import Exposure, LinkFunction
-from abm_bandits.agents.read_only import FixedList
 from abm_bandits.agents.runtime.exposures import Exposures
 from abm_bandits.core.errors import BehaviorError
 
@@ -75,6 +74,13 @@ class _Individual(Exposure, SimpleNamespace):
     def neighbor_count(self) -> float:
         return self._row.strength[self._place]
 
+    def unlink(self, function: LinkFunction) -> None:
+        row, place = self._row, self._place
+        row.exposures.store.require_writable("a link")
+        others = row.others[row.start[place] : row.start[place + 1]]
+        cut = np.array([other._place for other in others if function(self, other)], np.int64)
+        row.exposures.cut(np.full(len(cut), place), cut)
+
     def neighbor_sum(self, function: LinkFunction) -> Any:
         return self.neighbor_mean(function, False)
 
@@ -124,11 +130,11 @@ def call_each(
 def _call_with_numpy(called: list[Any], row: _Row, *how: Any) -> list[Any]:
     """A vectorized class gets NumPy's scalars, so `~mask` and `x.clip()` mean what a crowd's do."""
     store = row.exposures.store
-    cells, store.cells = store.cells, {name: column[0] for name, column in store.columns.items()}
+    store.cells = {name: column[0] for name, column in store.columns.items()}
     try:
         return _call(called, row, *how)
     finally:
-        store.cells = cells
+        store.open_cells()
 
 
 def _call(
@@ -139,10 +145,11 @@ def _call(
     if len(members) < len(row.each):
         arguments = [[whole[p] for p in members] for whole in arguments]
     methods = {cls: getattr(cls, hook) for cls in set(map(type, called))}
+    each = zip(called, *arguments, strict=True)  # An agent that another removes is not called.
     if with_outcome:
-        answers = [methods[type(a)](a, e, o) for a, e, o in zip(called, *arguments, strict=True)]
+        answers = [a._gone or methods[type(a)](a, e, o) for a, e, o in each]
     else:
-        answers = [methods[type(a)](a, e) for a, e in zip(called, *arguments, strict=True)]
+        answers = [a._gone or methods[type(a)](a, e) for a, e in each]
     # Break the cycle, so that the exposures go now and not at the next garbage collection.
     row.each = row.others = []
     for name, container, before in watched:
@@ -165,7 +172,7 @@ def _contents(called: list[Any], day: int) -> list[tuple[str, Any, Any]]:
         (f"{type(owner).__name__}.{name}", value, _items(value))
         for owner, hidden in owners
         for name, value in vars(owner).items()
-        if isinstance(value, _CONTAINERS) and name[0] != hidden and not isinstance(value, FixedList)
+        if isinstance(value, _CONTAINERS) and name[0] != hidden and name != "numbered"
     ]
 
 

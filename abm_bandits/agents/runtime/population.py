@@ -119,15 +119,18 @@ class Population:
         base = Unit if hasattr(Unit, hooks[0]) else self.base  # A world's own class counts too.
         return [cls for cls in self.classes if overrides(cls, base, *hooks)]
 
-    def draw(self, name: str, rng: Generator) -> Floats:
-        """One day's values of a declared draw."""
+    def draw(self, name: str, rng: Generator, origin: Ints | None = None) -> Floats:
+        """One day's values of a declared draw, for the first units or for units like `origin`."""
         if self._whole is not None:
-            return self._whole[0].draw(name, rng)[self._whole[1]]
-        if len(self.classes) == 1:
-            return unit_values(self.noise[name][0][1], self.network, rng).astype(float)
-        values = np.zeros(self.network.units)
-        for kind, source in self.noise[name]:
-            np.copyto(values, unit_values(source, self.network, rng), where=self.kind == kind)
+            whole, units = self._whole
+            return whole.draw(name, rng, units if origin is None else units[origin])
+        kind = self.kind if origin is None else self.kind[origin]
+        values = np.zeros(len(kind))
+        for own, source in self.noise[name]:
+            drawn = unit_values(source, self.network, rng, origin)
+            if len(self.classes) == 1:
+                return drawn.astype(float, copy=False)
+            np.copyto(values, drawn, where=kind == own)
         return values
 
     def _source(

@@ -57,7 +57,9 @@ def check_names(cls: type, base: type) -> None:
     untouched = [
         name
         for name in set(dir(base)) - {name for name, _ in members} - set(dir(mesa.Agent))
-        if name[0] != "_" and isinstance(getattr(base, name, None), FunctionType | Trait)
+        if name[0] != "_"
+        and isinstance(getattr(base, name, None), FunctionType | Trait)
+        and name not in ("link", "unlink", "spawn")
     ]
     for name, value in members:
         declared = isinstance(value, Trait | property)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from abm_bandits.core.arrays import Array, Ints, compiled
-from abm_bandits.core.errors import BehaviorError
+from abm_bandits.core.errors import BehaviorError, Diverged
+from abm_bandits.networks.editable import widened
 
 
 class Store:
@@ -21,15 +22,17 @@ class Store:
         self.shape = (learners, runs * self.units)
         alone = learners == runs == 1
         self.columns = {n: (c.copy() if alone else c)[None] for n, c in columns.items()}
+        self.roster: Any = None
+        """The `Roster` of these units."""
         self.edits = 0
         """How many times single agents have written a trait."""
         self.busy = False
         """Whether a hook is running."""
         self.frozen = ""
         """The name of the running hook, if it must not write."""
-        self._open_cells()
+        self.open_cells()
 
-    def _open_cells(self) -> None:
+    def open_cells(self) -> None:
         # A memoryview gives plain Python numbers, at half the cost of indexing an array.
         self.cells = {name: column[0].data for name, column in self.columns.items()}
 
@@ -38,7 +41,7 @@ class Store:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._open_cells()
+        self.open_cells()
 
     def write(self, name: str, index: int, value: Any) -> None:
         """Set one agent's trait."""
@@ -48,6 +51,10 @@ class Store:
         except TypeError:
             raise misfit(name, self.columns[name].dtype, value) from None
         self.edits += 1
+
+    def acts(self, index: int) -> Any:
+        """One agent's way to the roster."""
+        return self.roster.acts(np.zeros(1, np.int64), np.array([index]))
 
     def require_writable(self, name: str) -> None:
         if self.frozen:
@@ -60,6 +67,16 @@ class Store:
         """Set whole traits, alike for every learner."""
         for name, values in columns.items():
             self.columns[name], self.cells[name] = values[None], values.data
+
+    def grow(self, units: int) -> None:
+        """Make room for this many units in each run."""
+        runs = self.shape[1] // self.units
+        for name, column in self.columns.items():
+            by_run = column.reshape(len(column), -1, self.units)
+            wider = widened(np.broadcast_to(by_run, (len(column), runs, self.units)), units)
+            self.columns[name] = wider.reshape(len(column), -1)
+        self.units, self.shape = units, (self.shape[0], runs * units)
+        self.open_cells()
 
     def gather(self, name: str, unit: Ints, run: Ints) -> Array:
         """A trait of these units, with one row or a row for each learner."""
@@ -89,6 +106,13 @@ class Phase:
     def __exit__(self, *failure: Any) -> None:
         self.quiet.__exit__(*failure)
         self.store.busy, self.store.frozen = False, ""
+
+
+def alike(rows: Array) -> Array:
+    """The one row that all the learners have."""
+    if (rows[1:] != rows[0]).any():
+        raise Diverged
+    return rows[0]
 
 
 def misfit(name: str, dtype: np.dtype, value: Any) -> BehaviorError:

@@ -9,6 +9,7 @@ from abm_bandits.engine.regret.borders import Borders
 from abm_bandits.engine.regret.climbing import climb
 from abm_bandits.engine.regret.elimination import eliminate
 from abm_bandits.engine.regret.planning import Plan
+from abm_bandits.engine.regret.stock import StockBound
 from abm_bandits.engine.responses import Responses
 from abm_bandits.engine.world import Optimum, World
 from abm_bandits.learners.batch import Batch
@@ -36,35 +37,44 @@ class Best(NamedTuple):
 
 class Benchmarks:
     def __init__(self, world: World, responses: Responses) -> None:
-        self.world, self.responses, self.agents = world, responses, responses.agents
-        self.names = world.benchmarks
+        self.names, self.agents = world.benchmarks, responses.agents
         self.latest: Best | None = None
+        self._exact = True
+        self._bounds = [StockBound(world.gain) for _ in self.names]
+        self._share = 0.0
+        self.enter(world, responses)
+        # It is found before any run's draws, so that no block can change it.
+        searching = "c1" in self.names and world.separate is None and world.stock is None
+        self._standing = self._standing_arms() if searching and not world.exact else None
+
+    def enter(self, world: World, responses: Responses) -> None:
+        """Go on in a world that has changed."""
+        self.world, self.responses, self._borders = world, responses, Borders(responses)
         self._edits = -1
         self._with_everyone: tuple[int, Best] | None = None
         self._one_run = Batch.everyone(world.network) if self.names else None
-        self._borders = Borders(responses)
-        self._standing: tuple[int, Ints] | None = None
-        if "c1" in self.names and not world.exact:
-            self._standing_arms()  # Before any run's draws, so that no block can change it.
 
     def score(self, batch: Batch) -> Floats:
         """Benchmarks by runs: what each expects to earn today."""
         world, runs, edits = self.world, batch.layout.runs, self.agents.store.edits
         if self._one_run is None:
             return np.empty((0, runs))
-        if world.searched_once:
+        if world.stock is not None:
+            self.latest = self._with_stock(batch, world.stock)
+        elif world.searched_once:
             self.latest = self.with_everyone()
         elif not (world.steady and world.everyone_comes and self._edits == edits):
             self._one_run.day = batch.day
             self.latest = self._find(self._one_run if world.runs_alike else batch, world.daily_plan)
         assert self.latest is not None
         self._edits, totals = edits, self.latest.totals
+        self._exact &= self.latest.exact
         return totals if totals.shape[1] == runs else np.repeat(totals, runs, axis=1)
 
     def with_everyone(self) -> Best:
         """The first run's benchmarks with everyone present, after a search that takes its time."""
         world, edits = self.world, self.agents.store.edits
-        shared = world.steady and not (world.bayesian or edits)
+        shared = world.still and not (world.bayesian or edits)
         if shared and world.known_best is not None:
             return world.known_best
         if self._with_everyone is None or self._with_everyone[0] != edits:
@@ -77,9 +87,8 @@ class Benchmarks:
     @property
     def proven(self) -> dict[str, bool]:
         """For each benchmark, whether nothing of its kind could have done better on any day."""
-        return {
-            name: (name != "c1" or self.world.exact) and not self.agents.drew for name in self.names
-        }
+        exact = self._exact and self.world.exact
+        return {name: (name != "c1" or exact) and not self.agents.drew for name in self.names}
 
     def optima(self, with_everyone: bool = False) -> dict[str, Optimum]:
         """The first run's assignments on the latest day or, before any, with everyone present."""
@@ -102,7 +111,7 @@ class Benchmarks:
         world, layout = self.world, batch.layout
         by_unit, totals = None, {}
         if world.separate is None:
-            worth = self.uniform_totals(batch)
+            worth = _priced(self._uniform_sums(batch), layout.sizes, world.gain, world.offset)
         else:
             own = world.separate(world, self.agents.exposures(batch, None))
             worth = _by_cell(own, np.arange(len(batch)), layout.cluster_start, layout.runs)
@@ -123,30 +132,45 @@ class Benchmarks:
                 candidates = [by_cluster.copy()] * self.agents.drew
             elif thorough:
                 candidates += climb(self.responses, batch, worth[0])
-            else:
-                candidates.append(np.broadcast_to(self._standing_arms(), by_cluster.shape))
+            elif self._standing is not None:
+                candidates.append(np.broadcast_to(self._standing, by_cluster.shape))
             if candidates:
                 by_cluster, totals["c1"] = self._best_of(batch, candidates, single, totals["g1"])
         found = np.array([totals[name].ravel() for name in self.names])
         return Best(batch, found, single, by_cluster, by_unit, exact)
 
+    def _with_stock(self, batch: Batch, stock: float) -> Best:
+        world, day = self.world, batch.day
+        period, days = world.restock_days or world.problem.days or 1, world.problem.days or np.inf
+        first = (day - 1) // period * period + 1
+        last = min(first + period - 1, max(days, day))
+        if day == first or not self._share:
+            self._share = stock / (last - first + 1)
+        sales = self._uniform_sums(batch)
+        items = (sales.sum(axis=1, keepdims=True), sales)
+        found = [
+            bound.today(own, self._share, day == last)
+            for bound, own in zip(self._bounds, items, strict=False)
+        ]
+        single, by_cluster = found[0][1][:, 0], np.broadcast_to(found[-1][1], sales.shape[:2])
+        totals = np.array([credit for credit, _ in found])
+        return Best(batch, totals, single, by_cluster.copy(), None, world.exact)
+
     def _standing_arms(self) -> Ints:
         """The `c1` arms with everyone present, of each run or of all, to try on any day."""
-        agents, edits = self.agents, self.agents.store.edits
         if not self.world.bayesian:
             return self.with_everyone().by_cluster
-        if self._standing is None or self._standing[0] != edits:
-            assert self._one_run is not None
-            whole, found = agents.setting, []
-            for run in range(len(whole.by_arm["direct"])):
-                own = {name: table[run : run + 1] for name, table in whole.by_arm.items()}
-                agents.setting = whole._replace(by_arm=own)
-                found.append(self._find(self._one_run, self.world.thorough_plan, True).by_cluster)
-            agents.setting, self._standing = whole, (edits, np.concatenate(found))
-        return self._standing[1]
+        assert self._one_run is not None
+        whole, found = self.agents.setting, []
+        for run in range(len(next(iter(whole.by_arm.values())))):
+            own = {name: table[run : run + 1] for name, table in whole.by_arm.items()}
+            self.agents.setting = whole._replace(by_arm=own)
+            found.append(self._find(self._one_run, self.world.thorough_plan, True).by_cluster)
+        self.agents.setting = whole
+        return np.concatenate(found)
 
-    def uniform_totals(self, batch: Batch) -> Floats:
-        """Runs by clusters by arms: the expected reward with everyone on the one arm."""
+    def _uniform_sums(self, batch: Batch) -> Floats:
+        """Runs by clusters by arms: the sum of the mean outcomes with everyone on the one arm."""
         world, layout = self.world, batch.layout
         cells, arms = (layout.cluster_start, layout.runs), np.arange(world.arms, dtype=ARM)
         if (alone := self.responses.alone()) is not None:
@@ -158,7 +182,7 @@ class Benchmarks:
                 means = self.responses.means(batch, rows)
                 parts.append(_by_cell(means.T, np.arange(len(batch)), *cells))
             sums = np.concatenate(parts, axis=2)
-        return _priced(sums, layout.sizes, world.gain, world.offset)
+        return sums
 
     def _best_of(
         self, batch: Batch, candidates: list[Ints], single: Ints, floor: Floats

@@ -111,8 +111,11 @@ def _stars(
         found += on_border[np.uint64(unit[p])]
     for p in suspects[:found]:
         room += 1 + start[unit[p] + 1] - start[unit[p]]
-    centres, runs, patterns, leaf_start, scope_start = np.zeros((5, found + 1), np.int64)
-    (leaf, scope), strength = np.empty((2, room), np.int64), np.empty(found)
+    # Numba leaks an array that is unpacked into its rows, so each is made on its own.
+    centres, runs = np.empty(found, np.int64), np.empty(found, np.int64)
+    patterns, strength = np.empty(found, np.int64), np.empty(found)
+    leaf_start, scope_start = np.zeros(found + 1, np.int64), np.zeros(found + 1, np.int64)
+    leaf, scope = np.empty(room, np.int64), np.empty(room, np.int64)
     seen_in, count, run, marked = np.full(len(on_border), -1, np.int32), 0, 0, -1
     for p in suspects[:found]:
         while p >= run_start[run + 1]:

@@ -90,7 +90,7 @@ def _add(total: Floats, joint: Ints, table: Floats, scope: Ints, arms: int) -> N
         for i in range(len(total)):
             total[i] += table[i]
         return
-    stride, digit = np.zeros((2, len(joint)), np.int64)
+    stride, digit = np.zeros_like(joint), np.zeros_like(joint)
     for axis in range(len(scope)):
         stride[np.searchsorted(joint, scope[axis])] = arms ** (len(scope) - 1 - axis)
     place = 0

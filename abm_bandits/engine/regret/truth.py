@@ -7,7 +7,8 @@ import numpy as np
 from abm_bandits.agents.runtime.exposures import Gathering
 from abm_bandits.agents.runtime.schema import overrides
 from abm_bandits.core.arrays import ARM, Floats
-from abm_bandits.engine.arrivals import Arrivals, Attendance
+from abm_bandits.engine.arrivals import Arrivals
+from abm_bandits.engine.attendance import Attendance
 from abm_bandits.engine.state import State
 from abm_bandits.learners.batch import Batch
 
@@ -34,17 +35,20 @@ def uniform_rewards(state: State, gathering: Gathering, arm: int) -> Floats:
 
 def true_means(state: State, day: int, answers: float) -> Truth:
     """For the first run of a block, from as many draws of the day's arrivals as `answers` allow."""
-    world, network = state.world, state.world.network
+    world = state.world
+    network = state.roster.as_network(0) if state.roster.opened else world.network
     everyone, sizes = Batch.everyone(network, day=day), network.cluster_sizes
     draws = int(np.clip(answers / (world.arms * world.arrivals), 1, 200))
     draws = min(draws, 1 + 2_000_000 // network.units)  # Each holds a deck of all the units.
     came = everyone
-    if not world.everyone_comes:
+    if state.roster.opened:  # Only the day's own arrivals leave out those who have gone.
+        came, draws = state.today.batch if state.today else everyone, 1
+    elif not world.everyone_comes:
         numbers = range(day * draws, (day + 1) * draws)
-        came = Attendance(world.arrival_process, network, world.arrivals, 0, numbers).draw(day)
+        came = Attendance(world, 0, numbers).draw(day)
     count = came.layout.sizes.sum(axis=0)
     # Where chance picks a cluster's units, only what absent neighbours change must be sampled.
-    picked = overrides(world.arrival_process, Arrivals, "present")
+    picked = state.roster.opened or overrides(world.arrival_process, Arrivals, "present")
     whole, shift = np.zeros((2, network.clusters, world.arms))
     for arm in range(world.arms):
         rewards = uniform_rewards(state, everyone, arm)

@@ -58,7 +58,12 @@ class City(Settings):
         corners = np.column_stack((inhabited % grid, inhabited // grid)) + self.road
         squares = np.column_stack((corners, np.full_like(corners, width)))
         return Network.from_links(
-            links, cluster, coordinates=points, squares=squares, seed=self.seed
+            links,
+            cluster,
+            coordinates=points,
+            squares=squares,
+            seed=self.seed,
+            link_rule=(self.p_min, self.p_max, self.link_scale, reach),
         )
 
 
@@ -86,7 +91,10 @@ class Geometric(Settings):
             from abm_bandits.networks.clustering.methods import spectral_clusters
 
             cluster = spectral_clusters(points, count, self.seed)
-        return Network.from_links(links, cluster, coordinates=points, seed=self.seed)
+        rule = (0.0, 1.0, 1e150, self.radius)
+        return Network.from_links(
+            links, cluster, coordinates=points, seed=self.seed, link_rule=rule
+        )
 
 
 class Blocks(Settings):

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from abm_bandits.config.scenario import load_scenario
 from abm_bandits.core.arrays import ARM, Array, Floats, Ints
+from abm_bandits.core.errors import InputError
 from abm_bandits.core.usercode import blamed
 from abm_bandits.engine.regret.climbing import stars
 from abm_bandits.engine.state import State
@@ -24,12 +27,17 @@ BORDER_CHUNK = 50_000
 
 
 def describe(
-    scenario: Any = "hawker", settings: Mapping[str, Any] | None = None, **keys: Any
+    scenario: Any = "hawker",
+    settings: Mapping[str, Any] | None = None,
+    *,
+    day: int | None = None,
+    **keys: Any,
 ) -> dict[str, Any]:
     """A world's facts, ready for JSON. The arguments are those of `load_scenario`.
 
     Means are expected rewards per unit that comes. Where they depend on the day or on who comes,
     they are estimates over the study's days. Where each run has its own world, they are run 0's.
+    With `day`, they are those of that day alone.
 
     >>> found = describe("hawker")
     >>> found["units"], found["best"]["g1"]
@@ -39,16 +47,21 @@ def describe(
     world, seed = loaded.world(), loaded.study.seed
     check_world(world)
     network, names = world.network, world.arm_names
-    simulation = open_run(world, "uniform", seed, 0)
+    first, last = (1, loaded.study.days) if day is None else (day, day)
+    if not isinstance(first, Integral) or not 1 <= first <= loaded.study.days:
+        raise InputError(f"day must be from 1 to {loaded.study.days}, not {day!r}")
+    opening = partial(open_run, world, "uniform", seed, 0)
+    simulation = opening()
+    simulation.begin(first)
     with blamed(lambda: "while describing the world"):
-        seen = survey(simulation, loaded.study.days)
+        seen = survey(opening, first, last)
     optima, by_cluster, means = seen.optima, seen.truth.by_cluster, seen.truth.means
     alone = seen.without_links if network.links else means
     tolerance = 1e-12 * float(np.abs(by_cluster).max())
     best, best_alone = (np.flatnonzero(m >= m.max() - tolerance) for m in (means, alone))
     assumption = {
         "C1": _equality(network, by_cluster, means, best, tolerance),
-        "C2": _sufficiency(simulation, int(best[0]), tolerance),
+        "C2": _sufficiency(simulation, first, int(best[0]), tolerance),
     }
     found = {
         "name": loaded.name,
@@ -62,7 +75,9 @@ def describe(
         "weighted": network.weight is not None,
         "mean_degree": len(network.neighbor) / network.units,
         "crossing_share": network.crossing_share,
-        "arrivals": world.arrivals,
+        "arrivals": simulation.world.arrivals,
+        "day": day,
+        "stock": simulation.world.stock,
         "notes": loaded.notes(),
         "traits_from_table": sorted(world.population.from_table),
         "reward_name": world.reward_name,
@@ -100,7 +115,7 @@ def _equality(
     return found | {"clusters_with_another_best_arm": int((others & filled).sum())}
 
 
-def _sufficiency(state: State, best: int, tolerance: float) -> dict[str, Any]:
+def _sufficiency(state: State, day: int, best: int, tolerance: float) -> dict[str, Any]:
     """C2 (eq. 2.35): a cluster's mean does not depend on the arms played outside it.
 
     Each cluster is put on one arm and all the others on another. Only border units can notice.
@@ -115,7 +130,7 @@ def _sufficiency(state: State, best: int, tolerance: float) -> dict[str, Any]:
     totals = np.zeros((network.clusters, len(tried), len(tried)))
     for first in range(0, len(border), BORDER_CHUNK):
         centres = border[first : first + BORDER_CHUNK]
-        sample, home = stars(network, centres, 1), network.cluster[centres]
+        sample, home = stars(network, centres, day), network.cluster[centres]
         inside = network.cluster[sample.unit] == np.append(home, home[sample.links.me])
         for own, other in np.ndindex(len(tried), len(tried)):
             arms = np.where(inside, tried[own], tried[other]).astype(ARM)

@@ -61,6 +61,7 @@ def _holds(found: Found, part: str) -> bool:
 def in_words(found: Found) -> str:
     """The text that `abm-bandits describe` prints."""
     heading = ": ".join(filter(None, [found["name"], found["description"]]))
+    heading += f" (on day {found['day']:,})" if found["day"] else ""
     sections = {"Network": _network(found), **_means(found), "Best assignments": _optima(found)}
     if found["units"] > 1:
         sections["Which scope suits"] = _scopes(found)
@@ -151,7 +152,9 @@ def _optima(found: Found) -> list[str]:
             6,
         )
         lines.append(f"The world changes, and so does the best for all: {order}.")
-    if not found["exact_means"]:
+    if found["stock"] is not None:
+        lines.append("Stock is limited, so these are bounds that may mix prices or make no offer.")
+    elif not found["exact_means"]:
         lines.append("Each day has its own best. These are their means and their commonest arms.")
     elif found["arrivals"] < found["units"]:
         lines.append(

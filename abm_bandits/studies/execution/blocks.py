@@ -1,12 +1,15 @@
 """Stepping a block of runs, and what is kept of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from abm_bandits.config.scenario import Scenario
 from abm_bandits.core.arrays import Array, Ints, compiled
-from abm_bandits.core.errors import BehaviorError
+from abm_bandits.core.errors import BehaviorError, Diverged
 from abm_bandits.engine.simulation import Simulation
 from abm_bandits.learners.duels.subsampling import SubsampleDuels
 from abm_bandits.worlds.checking import witnesses
@@ -31,6 +34,7 @@ Block = dict[str, Array]
 `count:` arrays add up over blocks. The others join along their last axis.
 """
 
+_T = TypeVar("_T")
 CACHE_TARGET = 250_000
 """Numbers in a day's arrays. More would share Python's overhead better, but overflow the cache."""
 MEMORY_TARGET = 300e6
@@ -75,22 +79,34 @@ def block_size(scenario: Scenario) -> int:
 
 def run_block(scenario: Scenario, runs: Sequence[int]) -> Block:
     """Every learner in these runs. A run's numbers do not depend on the others in its block."""
-    world, seed = scenario.world(runs[0]), scenario.study.seed
+    world = scenario.world()
     if len(runs) > 1 and (world.needs_agents or scenario.study.redraw_network):
         return join([run_block(scenario, [run]) for run in runs])
-    if world.needs_agents:
-        parts = [_record(scenario, open_run(world, s, seed, runs[0])) for s in scenario.learners]
-        return {key: np.concatenate(_aligned(parts, key)) for key in _keys(parts)}
     # Once it has freed a large array, glibc keeps the day's temporaries and stops refaulting them.
-    np.empty(30_000_000, np.uint8)
+    np.empty(30_000_000 * (not world.needs_agents), np.uint8)
     try:
-        return _record(scenario, Simulation(world, scenario.learners, seed, runs))
+        parts = play(scenario, runs, partial(_record, scenario))
+        if len(parts) == 1:
+            return parts[0]
+        return {key: np.concatenate(_aligned(parts, key)) for key in _keys(parts)}
     except BehaviorError:
         # A crowd spans many runs. Halving the block finds the one to name in the error.
         if len(runs) > 1:
             run_block(scenario, runs[: len(runs) // 2])
             run_block(scenario, runs[len(runs) // 2 :])
         raise
+
+
+def play(scenario: Scenario, runs: Sequence[int], use: Callable[[Simulation], _T]) -> list[_T]:
+    """Use one simulation for all the learners or, if they cannot share one, one for each."""
+    world, seed, learners = scenario.world(runs[0]), scenario.study.seed, scenario.learners
+    if world.needs_agents:
+        return [use(open_run(world, spec, seed, runs[0])) for spec in learners]
+    if not world.diverges:
+        with suppress(Diverged):
+            return [use(Simulation(world, learners, seed, runs))]
+        world.diverges = True
+    return [use(Simulation(world, [spec], seed, runs)) for spec in learners]
 
 
 def join(blocks: Sequence[Block]) -> Block:
@@ -144,7 +160,7 @@ def _record(scenario: Scenario, simulation: Simulation) -> Block:
             block[f"curve:{name}"][:, point] = values
     commonest = (late.argmax(axis=2)[..., None] == np.arange(world.arms)) & (late > 0)
     settled = commonest.reshape(learners, runs, -1, world.arms)
-    if world.network.units == 1 and world.separate and world.steady and world.benchmarks:
+    if world.network.units == 1 and world.separate and world.still and world.benchmarks:
         block["arm_regret"] = (pulls * _gaps(simulation)).transpose(0, 2, 1)
     if world.benchmarks and not scenario.study.redraw_network:
         block["count:best"] = np.tile(votes, (learners, 1, 1))

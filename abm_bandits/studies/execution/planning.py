@@ -15,7 +15,6 @@ from abm_bandits.engine.simulation import Simulation
 from abm_bandits.networks.network import Network
 from abm_bandits.studies.execution import blocks
 from abm_bandits.worlds.checking import check_world
-from abm_bandits.worlds.kinds import open_run
 
 PROCESS_BYTES = 300e6
 """Python, the libraries and the compiled code."""
@@ -121,11 +120,8 @@ def _work(jobs: Sequence[Job], tasks: Sequence[Task]) -> float:
 
 def _seconds(scenario: Scenario, runs: int) -> float:
     """The time for a block, judged from its first days."""
-    world, seed, days = scenario.world(), scenario.study.seed, scenario.study.days
-    if world.needs_agents:
-        simulations = (open_run(world, spec, seed, 0) for spec in scenario.learners)
-        return days * sum(_day_seconds(simulation, days) for simulation in simulations)
-    return days * _day_seconds(Simulation(world, scenario.learners, seed, range(runs)), days)
+    days = scenario.study.days
+    return days * sum(blocks.play(scenario, range(runs), lambda block: _day_seconds(block, days)))
 
 
 def _day_seconds(simulation: Simulation, days: int) -> float:

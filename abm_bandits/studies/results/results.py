@@ -54,12 +54,20 @@ class Results(Tables):
         return self.source() if callable(self.source) else self.source
 
     def history(
-        self, learner: str, run: int = 0, *, days: int | None = None, probabilities: bool = True
+        self,
+        learner: str,
+        run: int = 0,
+        *,
+        days: int | None = None,
+        probabilities: bool = True,
+        traits: Sequence[str] = (),
     ) -> pd.DataFrame:
         """Replay a run, or its first `days`, into a row for each unit present on each day."""
         from abm_bandits.studies.results.history import replay
 
-        return replay(self.scenario, self.about, self.runs, learner, run, days, probabilities)
+        return replay(
+            self.scenario, self.about, self.runs, learner, run, days, probabilities, traits
+        )
 
     def plot_regret(self, benchmark: str | None = None) -> Figure:
         """Cumulative regret, by default against the world's most demanding benchmark."""

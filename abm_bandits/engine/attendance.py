@@ -1,0 +1,209 @@
+"""Drawing each day's batch."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from abm_bandits.agents.runtime.exposures import Gathering
+from abm_bandits.agents.runtime.roster import Roster
+from abm_bandits.core.arrays import Array, Ints, compiled
+from abm_bandits.core.errors import BehaviorError
+from abm_bandits.core.streams import Streams, below
+from abm_bandits.engine.arrivals import Arrivals
+from abm_bandits.learners.batch import Batch, Layout
+from abm_bandits.networks.editable import widened
+from abm_bandits.networks.links import Links
+from abm_bandits.networks.network import Network
+
+
+class _Everyone:
+    """All who exist, sorted by run and cluster. Their links are found only if someone asks."""
+
+    def __init__(self, day: int, unit: Ints, layout: Layout, roster: Roster) -> None:
+        self.day, self.unit, self.run = day, unit, layout.run
+        self._start, self._roster = layout.run_start, roster
+
+    @cached_property
+    def links(self) -> Links:
+        return self._roster.links.among(self.unit, self._start)
+
+
+class _Now:
+    """A run's network as it is today, which is built only if an `Arrivals` asks for its links."""
+
+    def __init__(self, roster: Roster, run: int, sizes: Ints) -> None:
+        self.cluster_sizes, self.clusters, self.units = sizes, len(sizes), int(roster.count[run])
+        self._roster, self._run = roster, run
+
+    @cached_property
+    def _whole(self) -> Network:
+        return self._roster.as_network(self._run)
+
+    def __getattr__(self, name: str) -> Any:
+        if name[0] == "_":
+            raise AttributeError(name)
+        return getattr(self._whole, name)
+
+
+class Attendance:
+    """Draws each day's batch for a block of runs."""
+
+    def __init__(
+        self, world: Any, seed: int, numbers: Sequence[int], roster: Roster | None = None
+    ) -> None:
+        network, cls, runs = world.network, world.arrival_process, len(numbers)
+        self.network, self.roster = network, roster
+        self.processes = [] if cls is Arrivals else [cls(network, world.arrivals) for _ in numbers]
+        self._all = Batch.everyone(network, runs)
+        self.members = np.tile(network.cluster_sizes, (runs, 1))
+        """Runs by clusters: how many units each has."""
+        self._seed, self._numbers = seed, numbers
+        self.resize(world.arrivals, world.arrival_share)
+
+    def resize(self, count: int, share: float | None) -> None:
+        """From now on this many come in each run or, as units join and leave, this share."""
+        self._count, self._share, units = count, share, self.members.sum(axis=1)
+        counts = (
+            np.full(len(units), count) if share is None else np.maximum((share * units).round(), 1)
+        )
+        counts = np.minimum(counts, units).astype(np.int64)
+        self.layout = Layout(_quotas(counts, self.members))
+        self._whole = (counts == units) & (not self.processes)
+        """For each run, whether everyone comes."""
+        for run, process in enumerate(self.processes):
+            if process.count != counts[run] or self._open:
+                process.count, process.stratified = int(counts[run]), self.layout.sizes[run].copy()
+
+    @property
+    def _open(self) -> bool:
+        return self.roster is not None and self.roster.opened
+
+    @cached_property
+    def streams(self) -> Streams:
+        return Streams.for_runs(self._seed, self._numbers, "arrivals")
+
+    @cached_property
+    def deck(self) -> Ints:
+        """Each run's units by cluster, as its draws have shuffled them."""
+        return self._all.unit.reshape(len(self._numbers), -1).astype(np.int32)
+
+    def everyone(self, day: int) -> Gathering:
+        self._all.day = day
+        if self.roster is None or not self.roster.opened:
+            return self._all
+        unit, members = np.empty(self.roster.exists.shape, np.int32), np.empty_like(self.members)
+        _regroup(unit, members, self.roster.exists, self.roster.cluster, np.ones(len(unit), bool))
+        existing = np.arange(unit.shape[1]) < members.sum(axis=1, keepdims=True)
+        return _Everyone(day, unit[existing].astype(np.int64), Layout(members), self.roster)
+
+    def draw(self, day: int) -> Batch:
+        if self.roster is None or not self.roster.opened:
+            self._all.day = day
+            return self._all if self._whole.all() else Batch(day, *self._pick(day), self.network)
+        roster = self.roster
+        if roster.regrouped.any():
+            if self.deck.shape != roster.exists.shape:
+                self.deck = widened(self.deck, roster.exists.shape[1])
+            _regroup(self.deck, self.members, roster.exists, roster.cluster, roster.regrouped)
+            roster.regrouped[:] = False
+            self.resize(self._count, self._share)
+        for run, process in enumerate(self.processes):
+            process.network = _Now(roster, run, self.members[run].copy())
+        batch = Batch(day, *self._pick(day))
+        batch.links = roster.links.among(batch.unit, batch.layout.run_start)
+        return batch
+
+    def _pick(self, day: int) -> tuple[Ints, Layout]:
+        if not self.processes:
+            return self._sample(self.layout.sizes), self.layout
+        pairs = list(enumerate(zip(self.processes, self.streams.generators, strict=True)))
+        picked = [self._checked_units(p.present(day, rng), run) for run, (p, rng) in pairs]
+        quotas = [
+            self._checked_quotas(p.quotas(day, rng), run) if own is None else 0 * p.stratified
+            for (run, (p, rng)), own in zip(pairs, picked, strict=True)
+        ]
+        sizes = np.array(quotas, dtype=np.int64)
+        units = np.split(self._sample(sizes), np.cumsum(sizes.sum(axis=1))[:-1])
+        for run, own in enumerate(picked):
+            if own is not None:
+                cluster = (self.roster.cluster[run] if self._open else self.network.cluster)[own]  # type: ignore[union-attr]
+                units[run] = own[np.argsort(cluster, kind="stable")]
+                sizes[run] = np.bincount(cluster, minlength=self.network.clusters)
+        return np.concatenate(units), Layout(sizes)
+
+    def _sample(self, sizes: Ints) -> Ints:
+        return _deal(self.deck, self.members, sizes, self._whole, self.streams.typed)
+
+    def _checked_quotas(self, answer: Any, run: int) -> Ints:
+        quotas, sizes = np.asarray(answer), self.members[run]
+        if quotas.shape != sizes.shape or quotas.dtype.kind not in "iu":
+            raise BehaviorError(f"quotas must give an integer for each of {len(sizes)} clusters")
+        for cluster in np.flatnonzero((quotas < 0) | (quotas > sizes)):
+            raise BehaviorError(
+                f"quotas asks for {quotas[cluster]} arrivals from a cluster of {sizes[cluster]}"
+            )
+        return quotas
+
+    def _checked_units(self, answer: Any, run: int) -> Ints | None:
+        if answer is None:
+            return None
+        given, limit = np.asarray(answer), self.processes[run].network.units
+        units = np.unique(given)
+        legal = not given.size or (given.dtype.kind in "iu" and units[0] >= 0 and units[-1] < limit)
+        if not legal or units.shape != given.shape:
+            raise BehaviorError(f"present must give distinct unit numbers from 0 to {limit - 1}")
+        units = units.astype(np.int64)
+        return units[self.roster.exists[run, units]] if self._open else units  # type: ignore[union-attr]
+
+
+@compiled
+def _quotas(counts: Ints, members: Ints) -> Ints:
+    """`apportion`, for each run."""
+    quotas = np.zeros_like(members)
+    for run in range(len(members)):
+        total = max(members[run].sum(), 1)
+        quotas[run] = counts[run] * members[run] // total
+        order = np.argsort(-(counts[run] * members[run] % total), kind="mergesort")
+        for cluster in order[: counts[run] - quotas[run].sum()]:
+            quotas[run, cluster] += 1
+    return quotas
+
+
+@compiled
+def _regroup(deck: Ints, members: Ints, exists: Array, cluster: Ints, changed: Array) -> None:
+    """Sort the units of the changed runs by cluster, and count each cluster's."""
+    for run in np.flatnonzero(changed):
+        members[run] = 0
+        for unit in range(exists.shape[1]):
+            members[run, np.uint64(cluster[run, unit])] += exists[run, unit]
+        place = np.cumsum(members[run]) - members[run]
+        for unit in range(exists.shape[1]):
+            if exists[run, unit]:
+                own = np.uint64(cluster[run, unit])
+                deck[run, np.uint64(place[own])] = unit
+                place[own] += 1
+
+
+@compiled
+def _deal(deck: Ints, members: Ints, sizes: Ints, whole: Array, generators: Any) -> Ints:
+    """A partial shuffle of each cluster's units, which costs only as much as the sample.
+
+    A run in which everyone comes draws nothing, and has each cluster's units in order.
+    """
+    unit = np.empty(sizes.sum(), np.int64)
+    dealt = np.uint64(0)
+    for run in range(len(sizes)):
+        rng, cards, last = generators[run], deck[run], 0
+        for cluster in range(sizes.shape[1]):
+            first, last, start = last, last + members[run, cluster], dealt
+            for top in range(first, first + sizes[run, cluster]):
+                pick = np.uint64(top if whole[run] else top + below(rng, last - top))
+                card = cards[pick]
+                cards[pick] = cards[np.uint64(top)]
+                cards[np.uint64(top)] = unit[dealt] = card
+                dealt += np.uint64(1)
+            if whole[run]:
+                unit[start:dealt].sort()
+    return unit

@@ -1,0 +1,127 @@
+"""Building a world with the keys that every kind has: scheduled changes, stock and features."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from abm_bandits.agents.controllers import Seller
+from abm_bandits.core.errors import BehaviorError, InputError, unknown
+from abm_bandits.core.settings import Count, Seed, Settings
+from abm_bandits.engine.schedule import Change, Sudden, between, same
+from abm_bandits.engine.world import World
+from abm_bandits.networks.network import Network
+
+_MOVING = ("by_arm", "outcomes", "constants", "arrivals", "arrival_share", "stock")
+"""The fields of a built world that a change can move."""
+_FIXED = ("arm_names", "gain", "offset", "arrival_process", "hold_days", "scopes", "score_regret")
+_NEVER = ("kind", "changes", "agent", "observed", "links", "restock_days")
+
+
+class _When(Settings):
+    day: Count
+    over: Seed = 0
+
+
+def build_world(settings: Any, network: Network, days: int | None = None) -> World:
+    """The world that a `[world]` table describes, for a study of this many days."""
+    world = latest = _without_changes(settings, network)
+    changes: list[Change] = []
+    numbered = [(f"world.changes[{n}]", dict(own)) for n, own in enumerate(settings.changes)]
+    timed = [(_when(where, keys, days), where, keys) for where, keys in numbered]
+    for when, where, keys in sorted(timed, key=lambda entry: entry[0].day):
+        for key in keys.keys() & _NEVER:
+            raise InputError(f"{where}.{key} cannot change during a run")
+        traits = keys.get("traits", {})
+        merged = keys | {"traits": settings.traits | traits if isinstance(traits, dict) else traits}
+        settings = type(settings).parse({**dict(settings), **merged}, f"{where}.")
+        try:
+            after = _without_changes(settings.with_classes(None), network)
+            changes.append(_change(when, keys, latest, after, changes))
+        except BehaviorError:
+            raise
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        if world.problem.bound is not None and after.problem.bound is not None:
+            bound = np.maximum(world.problem.bound, after.problem.bound)
+            world.problem = replace(world.problem, bound=bound)
+        latest = after
+    problem = replace(world.problem, days=days, observed=world.observed)
+    return replace(world, problem=problem, changes=tuple(changes), changing=bool(changes))
+
+
+def _when(where: str, keys: dict[str, Any], days: int | None) -> _When:
+    when = _When.parse({k: keys.pop(k) for k in ("day", "over") if k in keys}, f"{where}.")
+    if days is not None and when.day > days:
+        raise InputError(f"{where}.day is {when.day}, after the study's last day, {days}")
+    return when
+
+
+def _without_changes(settings: Any, network: Network) -> World:
+    world = settings.build(network)
+    if settings.stock is not None:
+        if world.role.base is not Seller:
+            raise InputError("world.stock needs a world with a seller")
+        if hasattr(world.role.cls, "stock"):
+            name = world.role.cls.__name__
+            raise InputError(f"{name} has a stock of its own, so drop that or world.stock")
+    for name in settings.observed:
+        if name not in world.population.columns:
+            raise unknown("trait in world.observed", name, world.population.columns)
+        if settings.hold_days > 1:
+            raise InputError("world.observed needs a decision each day, so drop world.hold_days")
+    if settings.links == "distance" and network.link_rule is None:
+        raise InputError(
+            'world.links = "distance" needs a network that links by distance: city or geometric'
+        )
+    share = None if isinstance(settings.arrivals, int) else arrival_share(settings.arrivals)
+    return replace(
+        world,
+        stock=settings.stock,
+        restock_days=settings.restock_days,
+        observed=tuple(settings.observed),
+        relinking=settings.links == "distance",
+        arrival_share=share,
+    )
+
+
+def arrival_share(arrivals: float | str) -> float:
+    top, _, bottom = str(arrivals).partition("/")
+    return float(top) / float(bottom or 1)
+
+
+def _change(when: _When, keys: Any, old: World, new: World, earlier: list[Change]) -> Change:
+    named = " and ".join(keys) or "nothing"
+    alike = [same(getattr(old, name), getattr(new, name)) for name in _FIXED]
+    alike += [old.bayesian == new.bayesian, (old.stock is None) == (new.stock is None)]
+    alike += [same(vars(old.role), vars(new.role)), type(old.outcomes) is type(new.outcomes)]
+    if not all(alike):
+        raise InputError(
+            f"{named} cannot change so; the arms, their worth, the classes and the kind of outcome "
+            "stay as they are, and stock or a prior must be there from the start"
+        )
+    before, after = old.population, new.population
+    pairs = {name: (getattr(old, name), getattr(new, name)) for name in _MOVING}
+    fields = {name: pair for name, pair in pairs.items() if not same(*pair)}
+    traits = {
+        name: (column, after.columns[name])
+        for name, column in before.columns.items()
+        if name in keys.get("traits", {}) or not same(column, after.columns[name])
+    }
+    if traits.keys() & before.noise.keys():
+        traits = {name: pair for name, pair in traits.items() if name not in before.noise}
+        fields["population"] = before, after
+    if not fields and not traits:
+        raise InputError(f"it sets {named}, which changes nothing")
+    change = Change(when.day, when.day + max(when.over, 1) - 1, fields, traits)
+    for other in (other for other in earlier if other.last >= change.first):
+        for name in (other.fields.keys() & fields.keys()) | (other.traits.keys() & traits.keys()):
+            what = name if name in traits else named
+            raise InputError(f"another change sets {what} until day {other.last}")
+    try:
+        for pair in fields.values():
+            between(pair[0], pair[1], 0.5)
+    except Sudden:
+        if change.last > change.first:
+            raise InputError(f"{named} can change only at once, so drop over") from None
+    return change
