@@ -1,5 +1,6 @@
 """Where a trait's starting values come from."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -38,6 +39,9 @@ class Draw:
             raise unknown(f"parameter of the {distribution} distribution", name, defaults)
         self.distribution = distribution
         self.parameters = defaults | parameters
+        given = self.parameters.values()
+        self._plain = all(isinstance(p, int | float) and math.isfinite(p) for p in given)
+        """Whether its parameters need no work, which matters for a draw in each run and day."""
 
     def __repr__(self) -> str:
         listed = ", ".join(f"{name}={value!r}" for name, value in self.parameters.items())
@@ -52,10 +56,10 @@ class Draw:
     ) -> Floats:
         """With a network, one value for each unit, or for each of `units`."""
         given = list(self.parameters.values())
-        if network is not None:
+        if network is not None and not self._plain:
             given = [p if np.isscalar(p) else unit_values(p, network, rng, units) for p in given]
         try:
-            if not all(np.isfinite(parameter).all() for parameter in given):
+            if not self._plain and not all(np.isfinite(parameter).all() for parameter in given):
                 raise ValueError("its parameters must be finite")
             if self.distribution == "bernoulli":
                 return rng.binomial(1, given[0], size).astype(float)
@@ -74,18 +78,22 @@ class Column:
         return {"column": self.name}
 
 
+def as_source(source: Any) -> Any:
+    """Tables `{distribution = ...}` and `{column = ...}` of a scenario stand for the classes."""
+    if not isinstance(source, dict):
+        return source
+    if "distribution" in source:
+        return Draw(**source)
+    return Column(source["column"]) if list(source) == ["column"] else source
+
+
 def unit_values(source: Any, network: Network, rng: Generator, units: Ints | None = None) -> Array:
     """One value for each unit, or for each of `units`, among which a unit may stand twice.
 
     `source` is a number; a list by cluster, by unit, or for equal parts of the ordered clusters; a
     mapping from cluster names; a `Draw`; a `Column`; or a function of the network and a generator.
-    The tables `{distribution = ...}` and `{column = ...}` of a scenario stand for the classes.
     """
-    if isinstance(source, Mapping) and "distribution" in source:
-        source = Draw(**source)
-    elif isinstance(source, Mapping) and list(source) == ["column"]:
-        source = Column(source["column"])
-    if isinstance(source, Draw):
+    if isinstance(source := as_source(source), Draw):
         return source.sample(rng, network.units if units is None else len(units), network, units)
     if units is not None:
         return unit_values(source, network, rng)[units]

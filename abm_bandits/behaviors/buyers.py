@@ -105,8 +105,8 @@ class LeavingBuyer(Buyer, vectorized=True):
     patience = Trait(3.0)
     forgiveness = Trait(0.1)
     """The share of its grievance that it lets go at each other visit."""
-    newcomers = Trait(0.0005)
-    """The chance that it brings in a newcomer on a day."""
+    newcomers = Trait(0.0015)
+    """The chance that it brings in a newcomer after a visit."""
     luck = Noise("uniform")
 
     def remember(self, offer: Exposure, bought: Any) -> None:
@@ -115,8 +115,6 @@ class LeavingBuyer(Buyer, vectorized=True):
             wronged, self.grievance + 1, self.grievance * (1 - self.forgiveness)
         )
         self.remove(where=self.grievance >= self.patience)
-
-    def end_of_day(self, day: Exposure) -> None:
         self.spawn(self.luck < self.newcomers)
 
 

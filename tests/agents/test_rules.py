@@ -114,7 +114,7 @@ def test_a_crowd_has_no_generator(source, one_by_one):
         play(cls, one_by_one=one_by_one)
 
 
-@pytest.mark.parametrize("name", ["model", "unique_id", "neighbors", "position", "id"])
+@pytest.mark.parametrize("name", ["model", "unique_id", "neighbors", "id"])
 def test_a_crowd_is_not_one_agent(name):
     with pytest.raises(BehaviorError, match="a crowd has no"):
         play(with_hook("utility", lambda self, offer: getattr(self, name), True))

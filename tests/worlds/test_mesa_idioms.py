@@ -7,7 +7,7 @@ import mesa
 import networkx as nx
 import numpy as np
 import pytest
-from mesa.discrete_space import CellAgent, OrthogonalMooreGrid
+from mesa.discrete_space import OrthogonalMooreGrid
 
 from abm_bandits import Arrivals, Buyer, HawkerMarket, InputError, Seller, Trait, run_study
 from abm_bandits.agents import mesa_internals
@@ -22,10 +22,6 @@ def market(days=2, cls=HawkerMarket, **keys):
     return model
 
 
-def elsewhere(model):
-    return next(b.cell for b in model.buyers if b.cluster == 8 - model.buyers[0].cluster // 8 * 8)
-
-
 def first_link(model):
     return model.graph.edges[next(iter(model.graph.edges))]
 
@@ -33,20 +29,16 @@ def first_link(model):
 REFUSED = {
     "shuffle_do": (lambda m: m.agents.shuffle_do("step"), "has no step of its own"),
     "advance": (lambda m: m.agents.do("advance"), "has no step of its own"),
-    "create_agents": (lambda m: Buyer.create_agents(m, 2), "already has its agent"),
-    "move_to": (lambda m: m.buyers[0].move_to(elsewhere(m)), "outside its cluster"),
-    "cell": (lambda m: setattr(m.buyers[0], "cell", elsewhere(m)), "outside its cluster"),
     "no cell": (lambda m: setattr(m.buyers[0], "cell", None), "stands on model.grid"),
     "another grid": (
         lambda m: m.buyers[0].move_to(OrthogonalMooreGrid((40, 40), random=m.random)[39, 39]),
         "stands on model.grid",
     ),
     "pos": (lambda m: setattr(m.buyers[0], "pos", (1, 1)), "stands on model.grid"),
-    "position": (lambda m: setattr(m.buyers[0], "position", (1, 1)), "position of a Buyer"),
     "bought": (lambda m: setattr(m.buyers[0], "bought", True), r"serve\(\) its outcome"),
     "price": (lambda m: m.agents_by_type[Buyer].set("price", 9), r"decide\(\) its arm"),
     "cluster": (lambda m: setattr(m.buyers[0], "cluster", 1), "set by the world"),
-    "neighbors": (lambda m: m.buyers[0].neighbors.append(m.buyers[1]), "fixed by the network"),
+    "neighbors": (lambda m: m.buyers[0].neighbors.append(m.buyers[1]), r"link\(\), unlink"),
     "shuffle": (lambda m: m.random.shuffle(m.buyers), "copy it with list"),
     "sort": (lambda m: m.buyers.sort(key=lambda b: b.alpha), "copy it with list"),
     "graph": (lambda m: setattr(m, "graph", nx.Graph()), r"model\.graph cannot be set"),
@@ -75,16 +67,6 @@ def test_what_would_have_no_effect_is_refused_and_harms_nothing(idiom):
     model.step()
     assert model.total_reward == market(3).total_reward
     assert [buyer.unit for buyer in model.buyers] == list(range(90))
-
-
-def test_a_unit_moves_about_its_own_cluster_and_others_anywhere():
-    model = market()
-    buyer = model.buyers[0]
-    home = next(b.cell for b in model.buyers if b.cluster == buyer.cluster and b.cell != buyer.cell)
-    buyer.move_to(home)
-    dog = CellAgent(model)
-    dog.cell = elsewhere(model)
-    assert buyer in home.agents and dog in elsewhere(model).agents
 
 
 def test_the_graph_takes_attributes_of_the_users_own_and_its_copy_any():

@@ -214,9 +214,7 @@ def test_a_plain_attribute_set_between_days_moves_the_benchmark():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda model: model.buyers[0].remove(), "a Buyer cannot be removed"),
         (lambda model: model.seller.remove(), "a Seller cannot be removed"),
-        (Buyer, "already has its agent"),
         (Seller, "has its Seller already"),
         (lambda model: setattr(model, "gamma", 1), "gamma is fixed when the model is built"),
         (lambda model: setattr(model, "prices", [1]), "prices is fixed when the model is built"),

@@ -159,7 +159,7 @@ def test_the_rule_links_movers_as_often_as_it_linked_the_city():
 
 @ways
 def test_entry_and_exit(way):
-    market, literal = build(LeavingBuyer, way, traits={"patience": 2, "newcomers": 0.02})
+    market, literal = build(LeavingBuyer, way, traits={"patience": 2, "newcomers": 0.05})
     for _ in range(25):
         before = list(market.numbered)
         market.step()
@@ -173,8 +173,8 @@ def test_entry_and_exit(way):
             for other in person.friends:
                 other.friends.discard(person)
             person.remove()
-        for parent in [literal.people[b.unit] for b in before if b.luck < 0.02]:
-            if parent in literal.agents:
+        for parent in [literal.people[b.unit] for b in before if b.luck < 0.05]:
+            if parent in came:
                 literal.people.append(Person(literal, *parent.start, parent.place))
         for newcomer in market.numbered[len(before) :]:  # Their links are the rule's own draws.
             for other in newcomer.neighbors:

@@ -42,7 +42,11 @@ def assert_replays(scenario):
 
 @pytest.mark.parametrize("name", scenario_files())
 def test_every_shipped_scenario_replays(name):
-    assert_replays(load_scenario(name, days=DAYS, seed=5))
+    changes = load_scenario(name).world_settings.changes
+    sooner = [
+        own | {"day": 2 + n, "over": 2 * (len(changes) == 1)} for n, own in enumerate(changes)
+    ]
+    assert_replays(load_scenario(name, days=DAYS, seed=5, changes=sooner))
 
 
 class Everything(Buyer, vectorized=True):

@@ -50,12 +50,9 @@ class Agents:
         """Give every agent today's value of each declared draw."""
         for name, generators in self.noise.items():
             values, roster = np.zeros((len(generators), self.store.units)), self.roster
-            for run, rng in enumerate(generators):
-                if roster.opened:
-                    there = np.flatnonzero(roster.exists[run])
-                    values[run, there] = self.population.draw(name, rng, roster.origin[run, there])
-                else:
-                    values[run] = self.population.draw(name, rng)
+            for run, (rng, count) in enumerate(zip(generators, roster.count.tolist(), strict=True)):
+                origin = roster.origin[run, :count] if count > roster.network.units else None
+                values[run, :count] = self.population.draw(name, rng, origin)
             self.store.replace({name: values.ravel()})
 
     def set_traits(self, columns: dict[str, Array]) -> None:

@@ -19,7 +19,7 @@ from abm_bandits.agents.declaring import declares
 from abm_bandits.agents.read_only import ReadOnly, read_only
 from abm_bandits.agents.runtime.schema import check_class, check_names, overrides, traits_of
 from abm_bandits.agents.runtime.store import Phase, Store, alike, misfit
-from abm_bandits.agents.sources import Draw
+from abm_bandits.agents.sources import Draw, as_source
 from abm_bandits.agents.traits import Noise, Trait
 from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.core.errors import BehaviorError, InputError, unknown
@@ -84,8 +84,7 @@ def _one_value(trait: Trait, source: Any, seed: int) -> Array:
 
 
 def _sample(source: Any, rng: np.random.Generator) -> Any:
-    if isinstance(source, Mapping) and "distribution" in source:
-        source = Draw(**source)
+    source = as_source(source)
     return source.sample(rng, None) if isinstance(source, Draw) else source
 
 

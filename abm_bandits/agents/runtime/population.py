@@ -15,7 +15,7 @@ from abm_bandits.agents.runtime.schema import (
     overrides,
     traits_of,
 )
-from abm_bandits.agents.sources import Column, find_column, unit_values
+from abm_bandits.agents.sources import Column, as_source, find_column, unit_values
 from abm_bandits.agents.traits import Fact, Noise, Trait
 from abm_bandits.agents.unit import Unit, require_as_shipped
 from abm_bandits.core.arrays import Array, Floats, Ints
@@ -124,13 +124,12 @@ class Population:
         if self._whole is not None:
             whole, units = self._whole
             return whole.draw(name, rng, units if origin is None else units[origin])
+        if len(self.classes) == 1:
+            return unit_values(self.noise[name][0][1], self.network, rng, origin)
         kind = self.kind if origin is None else self.kind[origin]
         values = np.zeros(len(kind))
         for own, source in self.noise[name]:
-            drawn = unit_values(source, self.network, rng, origin)
-            if len(self.classes) == 1:
-                return drawn.astype(float, copy=False)
-            np.copyto(values, drawn, where=kind == own)
+            np.copyto(values, unit_values(source, self.network, rng, origin), where=kind == own)
         return values
 
     def _source(
@@ -174,7 +173,7 @@ class Population:
             self.columns.setdefault(name, np.zeros_like(column)), column, where=self.kind == kind
         )
         if noisy:
-            self.noise.setdefault(name, []).append((kind, source))
+            self.noise.setdefault(name, []).append((kind, as_source(source)))
 
 
 def _is_settable(trait: Trait) -> bool:

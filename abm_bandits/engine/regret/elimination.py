@@ -28,13 +28,12 @@ def eliminate(
     _, clusters, arms = worth.shape
     # Each table waits in the bucket of its lowest rank. Each names the one behind it.
     bucket, touched = np.full(clusters, -1), np.zeros(clusters, np.bool_)
-    waiting = [(scope[:0], rewards[:0], 0)]
-    steps: list[Any] = [(0, scope[:0], scope[:0])]
     t = 0
     while t < len(table_run):
         run = table_run[t]
-        waiting.clear()
-        steps.clear()
+        # Each run has new lists, since Numba leaks what `clear` and `pop` take out of one.
+        waiting = [(scope[:0], rewards[:0], 0)]
+        steps: list[Any] = [(0, scope[:0], scope[:0])]
         inner, totals[run] = worth[run], 0.0
         while t < len(table_run) and table_run[t] == run:
             own, table = (
@@ -75,8 +74,8 @@ def eliminate(
                 bucket[rest[0]] = len(waiting) - 1
             else:
                 totals[run] += top[0]
-        while steps:
-            cluster, rest, best = steps.pop()
+        for step in range(len(steps) - 1, 0, -1):
+            cluster, rest, best = steps[step]
             place = 0
             for member in rest:
                 place = place * arms + choice[run, order[member]]
