@@ -82,8 +82,6 @@ class World:
     score_regret: bool = True
     trusting: bool = True
     """False takes none of the shortcuts that classes declare, which is how those are checked."""
-    change_days: Sequence[tuple[int, int]] = ()
-    """The first and last day of each scheduled change."""
     own_model: Any = None
     """How to build the user's own Mesa model, if each run steps one."""
     diverges: bool = field(default=False, init=False)
