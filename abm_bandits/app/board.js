@@ -94,14 +94,14 @@ module.exports = {
       const mark = (i, values) => ({ values, color: INK, dash: DASHES[i] });
       const marks = scene.benchmarks.map((_, i) => mark(i, totals[0].daily(FIRST_BENCHMARK + i, SMOOTH)));
       drawLines(canvas("reward"), scene, view.days, [...both((own) => own.daily(REWARD, SMOOTH)), ...marks], axes.reward, `${reward} a day`);
-      drawLines(canvas("lost"), scene, view.days, both((own) => own.running(LOST)), axes.lost, `total ${reward} lost`);
+      drawLines(canvas("lost"), scene, view.days, both((own) => own.running(LOST)), axes.lost, `${reward} lost`);
       if (scene.benchmarks.length) {
         const regrets = both((own) => {
           const expected = own.running(EXPECTED);
           return own.running(FIRST_BENCHMARK + this.aim).map((best, i) => best - expected[i]);
         });
         const zero = mark(this.aim, view.days.map(() => 0));
-        drawLines(canvas("regret"), scene, view.days, [zero, ...regrets], axes.regret, `total ${reward} missed`);
+        drawLines(canvas("regret"), scene, view.days, [zero, ...regrets], axes.regret, `${reward} missed`);
       }
       drawShares(canvas("shares"), scene, totals, view.sides.map((s) => s.label), view.best[this.aim]);
     },

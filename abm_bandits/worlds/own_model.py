@@ -39,19 +39,24 @@ class OwnModel:
         return self._build(LearnerSpec.parse("uniform"), 0, 0, {})
 
     def world(self) -> World:
-        return replace(self.sample().world, own_model=self)
+        """The study's world. A class with its own `step` plays without benchmarks."""
+        world = self.sample().world
+        off = {"regret": False} if self.steps and world.benchmarks else {}
+        return replace(world, own_model=replace(self, keywords={**self.keywords, **off}))
 
     def open(self, world: World, spec: LearnerSpec, seed: int, run: int, **more: Any) -> Any:
         """A model for one learner and run, whose world must have the shape of the study's."""
-        model = self._build(spec, seed, run, more | ({"regret": False} if self.steps else {}))
+        model = self._build(spec, seed, run, more)
         own = model.world
-        own.own_model = self
+        own.own_model, name = self, self.cls.__name__
+        if self.steps and own.benchmarks:
+            raise BehaviorError(f"{name}.__init__ must pass on regret=False, which a study sets")
         if own.arm_names != world.arm_names or not all(
             np.array_equal(getattr(own.network, part), getattr(world.network, part))
             for part in ("start", "neighbor", "cluster")
         ):
             raise BehaviorError(
-                f"{self.cls.__name__} builds other arms or another network in run {run} of "
+                f"{name} builds other arms or another network in run {run} of "
                 f"{spec.label}; seed its network, or leave that to study.redraw_network"
             )
         return model
@@ -70,8 +75,6 @@ class OwnModel:
             model = self.cls(**keywords)
         if not model._built or (model.learner.spec, model.seed, model.run) != (spec, seed, run):
             raise BehaviorError(f"{rule}, since a study sets its learner, rng and run")
-        if "regret" in more and model.world.benchmarks:
-            raise BehaviorError(f"{rule}, since a study turns its regret off")
         if model.day:
             raise BehaviorError(f"{name}.__init__ must not step, since a study plays every day")
         return model

@@ -86,6 +86,18 @@ def test_it_is_described_swept_and_raced():
     assert scene(race) and frame(race)[0]["sides"][0]["total"] == f"{model.total_reward:,.0f}"
 
 
+def test_it_may_turn_regret_off_itself_and_have_its_network_redrawn():
+    class Quiet(HawkerMarket):
+        def __init__(self, *args, **kwargs):
+            super().__init__(*args, regret=False, **kwargs)
+
+        def step(self):
+            super().step()
+
+    keys = {"network": CITY, "redraw_network": True, "workers": 1, **STUDY}
+    assert run_study(Quiet, **keys).runs.equals(run_study("hawker", regret=False, **keys).runs)
+
+
 def test_a_shipped_model_stands_for_its_world():
     assert load_scenario(HawkerMarket).declared()["world"] == load_scenario({}).declared()["world"]
 

@@ -123,7 +123,7 @@ def _means(found: Found) -> dict[str, list[str]]:
         f"{len(found['by_cluster']) - MOST_CLUSTERS:,} more clusters are in --json.": (
             len(found["by_cluster"]) > MOST_CLUSTERS
         ),
-        "The goal is a low outcome, so the reward is minus the outcome.": (
+        "The goal is a low outcome, so the outcome counts against the reward.": (
             found["goal"] == "minimize"
         ),
         "Each run has a world of its own. These figures are run 0's.": not found["same_world"],
