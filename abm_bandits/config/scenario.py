@@ -1,6 +1,5 @@
 """A checked scenario: a world, a network and a study."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
@@ -176,7 +175,8 @@ class Scenario:
         if self.own_model is None:
             return build_world(self.world_settings, network, self.study.days)
         world = self.own_model.on(network).world()
-        world.problem = dataclasses.replace(world.problem, days=self.study.days)
+        for first in (first for first, _ in world.change_days if first > self.study.days):
+            raise InputError(f"a change on day {first} is after the last day, {self.study.days}")
         return world
 
     def _network(self, given: Any, kind: type[worlds.World]) -> Any:

@@ -64,11 +64,16 @@ class WorldEnv(gymnasium.Env[Observation, Any]):
             if scope == "g1"
             else spaces.MultiDiscrete([world.arms] * shape[0])
         )
-        self.observation_space = spaces.Dict(
-            day=spaces.Box(0, scenario.study.days, (1,)),
-            units=spaces.Box(0, LARGEST, shape),
-            rewards=spaces.Box(-LARGEST, LARGEST, shape),
-        )
+        self._parts: dict[str, spaces.Space[Any]] = {
+            "day": spaces.Box(0, scenario.study.days, (1,)),
+            "units": spaces.Box(0, LARGEST, shape),
+            "rewards": spaces.Box(-LARGEST, LARGEST, shape),
+        }
+        if world.stock is not None or "serve" in world.role.hooks:
+            self._parts["unserved"] = spaces.Box(0, LARGEST, shape[:1])
+        if world.observed:
+            self._parts["features"] = spaces.Box(-LARGEST, LARGEST, (shape[0], len(world.observed)))
+        self.observation_space = spaces.Dict(self._parts)
         self._seed, self._run = scenario.study.seed, -1
         self._simulation: Simulation | None = None
 
@@ -108,7 +113,7 @@ class WorldEnv(gymnasium.Env[Observation, Any]):
         return observation, reward, ended, False, info
 
     def _shown(self, simulation: Simulation) -> tuple[Observation, dict[str, Any]]:
-        seen = {"day": [simulation.day], **self._seat.seen}
+        seen = {"day": [simulation.day], **self._seat.seen()}
         regrets = zip(simulation.world.benchmarks, simulation.regret.ravel().tolist(), strict=True)
         info = {"run": self._run, **{f"regret_{name}": regret for name, regret in regrets}}
-        return {name: np.array(values, np.float32) for name, values in seen.items()}, info
+        return {name: np.array(seen[name], np.float32) for name in self._parts}, info

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from abm_bandits.core.arrays import Array, Ints
+from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.fixed import Fixed
 
@@ -16,9 +16,25 @@ class Seat(Fixed):
 
     def clear(self) -> None:
         """Forget the latest day. Feedback may come in parts, or not at all."""
-        shape = (self.problem.clusters, self.problem.arms)
-        self.seen = {"units": np.zeros(shape), "rewards": np.zeros(shape)}
+        clusters, arms = self.problem.clusters, self.problem.arms
+        self.units, self.rewards = np.zeros((2, clusters, arms))
+        self.unserved = np.zeros(clusters)
+        self.features = np.zeros((clusters, len(self.problem.observed)))
 
     def update(self, batch: Batch, arms: Ints, outcomes: Array) -> None:
-        np.add.at(self.seen["units"], (batch.cluster, arms), 1)
-        np.add.at(self.seen["rewards"], (batch.cluster, arms), self.problem.values[arms] * outcomes)
+        np.add.at(self.units, (batch.cluster, arms), 1)
+        np.add.at(self.rewards, (batch.cluster, arms), self.problem.values[arms] * outcomes)
+        if batch.unserved is not None:
+            np.add.at(self.unserved, batch.unserved.cluster, 1)
+        for part in (batch, batch.unserved):
+            if part is not None and part.features is not None:
+                np.add.at(self.features, part.cluster, part.features)
+
+    def seen(self) -> dict[str, Floats]:
+        came = np.maximum(self.units.sum(axis=1) + self.unserved, 1)
+        return {
+            "units": self.units,
+            "rewards": self.rewards,
+            "unserved": self.unserved,
+            "features": self.features / came[:, None],
+        }

@@ -31,7 +31,10 @@ CASES = {
     "model": (Fading, SMALL),
     "policing": ("policing-toy", {}),
     "bayesian": ("bayesian", {}),
-    "vaccination": ("vaccination", SMALL),
+    "vaccination": ("vaccination", SMALL | {"world.changes": [{"day": 2, "peer_effect": 0}]}),
+    "stock": ("hawker", SMALL | {"world.stock": 5, "world.observed": ["alpha", "degree"]}),
+    "commuters": ("hawker-commuters", SMALL),
+    "churn": ("hawker-churn", SMALL),
 }
 
 
@@ -58,11 +61,27 @@ def test_episodes_replay_the_runs_of_their_seed(case):
             assert (reward, ended, cut_short) == (model.reward, day == 4, False)
             assert info == {"run": run} | {f"regret_{n}": r for n, r in model.regret.items()}
             units, rewards = np.zeros((2, *seen["units"].shape))
-            for unit in (unit for unit in model.units if unit.present):
-                units[unit.cluster, unit.arm] += 1
-                rewards[unit.cluster, unit.arm] += model.world.rewards(unit.arm, unit.outcome)
+            today = model.today
+            late = np.zeros(len(today.batch), bool) if today.unserved is None else today.unserved[0]
+            told = (today.batch.cluster, today.arms[0], today.outcomes[0])
+            for cluster, arm, outcome in zip(*(part[~late] for part in told), strict=True):
+                units[cluster, arm] += 1
+                rewards[cluster, arm] += model.world.rewards(arm, outcome)
             assert seen["day"] == day and (seen["units"] == units).all()
             assert seen["rewards"] == pytest.approx(rewards, rel=1e-6)
+
+
+def test_it_sees_the_unserved_and_the_observed_traits_alone():
+    env, model = make_env(*CASES["stock"]), load_scenario(*CASES["stock"]).model("fixed")
+    env.reset(), model.step()
+    seen = env.step([0] * 9)[0]
+    for cluster in range(9):
+        came = [buyer for buyer in model.buyers if buyer.present and buyer.cluster == cluster]
+        means = np.mean([[buyer.alpha, buyer.degree] for buyer in came], axis=0)
+        assert seen["features"][cluster] == pytest.approx(means, rel=1e-6)
+        assert seen["unserved"][cluster] + seen["units"][cluster].sum() == len(came)
+    assert seen["unserved"].sum() == model.today.unserved.sum() > 0
+    assert set(make_env("hawker", SMALL).reset()[0]) == {"day", "units", "rewards"}
 
 
 def test_it_sees_only_what_the_seller_tells_her_learner():

@@ -45,6 +45,18 @@ class Calm(PolicingCity):
         self.units[0].baseline = self.rng.normal()
 
 
+class Shifting(HawkerMarket):
+    def step(self):
+        super().step()
+        if self.reward > 40:
+            self.random.choice(list(self.agents_by_type[Buyer])).remove()
+
+
+class Stocked(HawkerMarket):
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, stock=30, restock_days=0, **kwargs)
+
+
 class Town(BanditModel):
     Settings = Vaccination
 
@@ -57,13 +69,15 @@ STUDY = {"runs": 3, "days": 6, "seed": 2, "learners": ["ts-iid", "ts-cm"]}
     [
         (Fickle, {"drift": 3, "gamma": 0.3}, 2),
         (Calm, {"network": nx.path_graph(6)}, 1),
-        (Town, {"network": CITY, "peer_effect": 3}, 1),
+        (Town, {"network": CITY, "changes": [{"day": 1, "over": 4, "peer_effect": 3}]}, 1),
+        (Shifting, {"network": CITY}, 1),
+        (Stocked, {"network": CITY}, 1),
     ],
 )
 def test_a_study_equals_stepping_by_hand(cls, keys, workers, monkeypatch):
     monkeypatch.setattr(planning, "START_SECONDS", 1e-9)
     results = run_study(cls, **keys, **STUDY, workers=workers)
-    assert bool(results.about.benchmarks) == (cls is not Fickle)
+    assert bool(results.about.benchmarks) == (cls in (Calm, Town))
     for row in results.runs.itertuples():
         model = cls(row.learner, rng=2, run=row.run, **keys)
         for _ in range(6):
@@ -158,5 +172,7 @@ def test_wrong_keywords_and_a_missing_world_are_named():
         load_scenario(Fickle, gama=1)
     with pytest.raises(InputError, match="a study sets each model's rng"):
         load_scenario(Fickle, rng=1)
+    with pytest.raises(InputError, match="day 9 is after the last day"):
+        load_scenario(Fickle, days=5, changes=[{"day": 9, "gamma": 1}]).world()
     with pytest.raises(InputError, match="Bare must set Settings"):
         load_scenario(type("Bare", (BanditModel,), {}))

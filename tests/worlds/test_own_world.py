@@ -81,6 +81,18 @@ def test_settings_reach_the_traits_the_arms_and_the_exposure():
         model.spread = 0
 
 
+@pytest.mark.parametrize("cls", [Block, PlainBlock])
+def test_its_settings_can_change_on_a_day(cls):
+    change = {"day": 2, "spread": 1, "unrest": 9, "forces": [0, 3]}
+    model = load_scenario(Crime, {"learners.fixed.arm": 1}, agent=cls, changes=[change]).model(
+        "fixed"
+    )
+    for unrest, force, spread in ((5, 2, 0.25), (9, 3, 1)):
+        model.step()
+        linked = model.network.degree[model.today.batch.unit] > 0
+        assert (model.today.means[0] == unrest - force + spread * force * linked).all()
+
+
 def test_plain_and_vectorized_units_agree():
     plain, crowd = study(world(unit=PlainBlock)), study(Crime)
     pd.testing.assert_frame_equal(plain.runs, crowd.runs, rtol=1e-9)
