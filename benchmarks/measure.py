@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from statistics import median
 from typing import NamedTuple
 
 import psutil
@@ -38,11 +39,11 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def in_turns(*sides: Callable[[], object], rounds: int = 5) -> list[float]:
-    """Each side's mean CPU seconds for one call, after a call to warm up."""
+    """Each side's median CPU seconds for one call, after a call to warm up."""
     for work in sides:
         work()
     times = [[cpu_seconds(work) for work in sides] for _ in range(rounds)]
-    return [sum(own) / rounds for own in zip(*times, strict=True)]
+    return [median(own) for own in zip(*times, strict=True)]
 
 
 class Usage(NamedTuple):

@@ -10,7 +10,16 @@ from collections.abc import Iterable
 from importlib import import_module
 from importlib.metadata import version
 
-SECTIONS = ["hawker", "peers", "subclasses", "vaccination", "growth", "learners", "matrix"]
+SECTIONS = [
+    "hawker",
+    "workers",
+    "peers",
+    "subclasses",
+    "vaccination",
+    "growth",
+    "learners",
+    "matrix",
+]
 
 
 def print_table(rows: Iterable[list[str]]) -> None:

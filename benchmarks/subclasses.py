@@ -1,21 +1,14 @@
-"""What a user's own buyer costs: `python benchmarks/subclasses.py`.
-
-Every side runs `ts-cm` in the hawker city with regret off, and is timed in CPU time, in turns.
-"""
+"""What a user's own buyer or seller costs, with `ts-cm` in the hawker city."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
-from baselines import plain_mesa
+from hawker import BASELINE_RUNS, PER_RUN, mesa_runs
 from measure import Row, in_turns
 
-from abm_bandits import Arrivals, Buyer, Trait, load_scenario
+from abm_bandits import Buyer, Seller, Trait, load_scenario
 from abm_bandits.studies.execution.blocks import block_size, run_block
-
-DAYS = 500
 
 
 class PlainBuyer(Buyer):
@@ -45,65 +38,64 @@ class LoyalBuyer(Buyer, vectorized=True):
         self.loyalty = 0.9 * self.loyalty + 0.1 * bought
 
 
-def _study(agent: type, days: int) -> tuple[Callable[[], object], int]:
-    """One block of a study, with the building of its agents, and how many decisions it makes."""
-    scenario = load_scenario("hawker", agent=agent, learners="ts-cm", regret=False, days=days)
-    runs = range(block_size(scenario))
-    return lambda: run_block(scenario, runs), len(runs) * days * scenario.world().arrivals
+class Thrifty(Buyer, vectorized=True):
+    def utility(self, offer):
+        return super().utility(offer) - 0.5 * (offer.price > 12)
 
 
-def _baseline(days: int) -> tuple[Callable[[], object], int]:
-    world = load_scenario("hawker").world()
-    quotas = Arrivals(world.network, world.arrivals).stratified
-    return (
-        lambda: plain_mesa(world.network, world.population.columns, quotas, days, seed=0),
-        days * world.arrivals,
-    )
+class DeclaredThrifty(Thrifty, vectorized=True, steady=True, differences_only=True):
+    pass
 
 
-def nanoseconds(days: int = DAYS, repeats: int = 7) -> dict[str, float]:
-    """Each side's CPU time for a purchase decision: the median of `repeats`, after a warm-up."""
-    classes = (PlainBuyer, PlainExtendingBuyer, Buyer, LoyalBuyer)
-    for cls in classes:
-        _study(cls, 3)[0]()
-    sides = {"plain Mesa": _baseline(days)} | {cls.__name__: _study(cls, days) for cls in classes}
-    costs: dict[str, list[float]] = {name: [] for name in sides}
-    for _ in range(repeats):
-        for name, (work, decisions) in sides.items():
-            start = time.process_time()
-            work()
-            costs[name].append((time.process_time() - start) / decisions * 1e9)
-    # On a busy machine the least time is one side's luck, and moves the ratio by a third.
-    return {name: float(np.median(times)) for name, times in costs.items()}
+class Bookkeeper(Seller, vectorized=True):
+    takings = Trait(0.0)
+
+    def end_of_day(self, day):
+        self.takings += day.reward
 
 
-def ratios(costs: dict[str, float] | None = None) -> dict[str, float]:
-    """The costs that must each stay at or under 2."""
-    costs = costs or nanoseconds()
-    return {
-        "plain subclass / plain Mesa": costs["PlainBuyer"] / costs["plain Mesa"],
-        "plain subclass calling super() / plain Mesa": costs["PlainExtendingBuyer"]
-        / costs["plain Mesa"],
-        "vectorized subclass with memory / built-in buyer": costs["LoyalBuyer"] / costs["Buyer"],
-    }
+class Discounter(Seller, vectorized=True):
+    def decide(self, day):
+        return np.where(day.number % 7 == 0, 0, super().decide(day))
+
+
+class Baker(Seller, vectorized=True):
+    def serve(self, day, arms, wanted):
+        return day.ration(wanted, 150)
+
+
+def _block(**keys: object) -> tuple[Callable[[], object], int]:
+    """One block of a study, with its witness, and how many decisions it makes."""
+    scenario = load_scenario("hawker", learners="ts-cm", **keys)
+    runs = range(1, 1 + block_size(scenario))  # Of a plain class, only run 0 has a witness.
+    return lambda: run_block(scenario, runs), len(runs) * PER_RUN
+
+
+def _nanoseconds(*sides: tuple[Callable[[], object], int]) -> list[float]:
+    seconds = in_turns(*(work for work, _ in sides), rounds=3)
+    return [1e9 * own / decisions for own, (_, decisions) in zip(seconds, sides, strict=True)]
 
 
 def rows() -> Iterator[Row]:
-    for label, ratio in ratios().items():
-        yield Row(
-            f"Cost of a {label.replace(' / ', ', against ')}",
-            "`ts-cm`, regret off",
-            ratio,
-            at_most=2,
-        )
-    eight = [load_scenario("hawker", agent=cls, regret=False) for cls in (LoyalBuyer, Buyer)]
-    loyal, built_in = in_turns(*(partial(run_block, s, range(block_size(s))) for s in eight))
-    yield Row("The same, with eight learners", "regret off", loyal / built_in, at_most=2)
-
-
-if __name__ == "__main__":
-    measured = nanoseconds()
-    for side, cost in measured.items():
-        print(f"{side:50} {cost:8.1f} ns a decision")
-    for label, ratio in ratios(measured).items():
-        print(f"{label:50} {ratio:8.2f}")
+    mesa = (mesa_runs, BASELINE_RUNS * PER_RUN)
+    for what, keys, target in (
+        ("A vectorized buyer that declares nothing", {"agent": Thrifty}, 100),
+        ("The same buyer with both declarations", {"agent": DeclaredThrifty}, 100),
+        ("A vectorized buyer with memory", {"agent": LoyalBuyer}, 100),
+        ("A vectorized seller with `end_of_day`", {"seller": Bookkeeper}, 100),
+    ):
+        ours, plain = _nanoseconds(_block(**keys), mesa)
+        measured = f"{ours:.1f} ns a decision against {plain:,.0f}"
+        yield Row(f"{what}, against plain Mesa", measured, plain / ours, at_least=target)
+    for hook, seller, regret in (
+        ("end_of_day", Bookkeeper, False),
+        ("decide", Discounter, True),
+        ("serve", Baker, False),
+    ):
+        own, usual = _nanoseconds(_block(seller=seller, regret=regret), _block(regret=regret))
+        what = f"Cost of a vectorized seller with `{hook}`, against the built-in one"
+        yield Row(what, f"{own:.1f} ns a decision against {usual:.1f}", own / usual, at_most=1.5)
+    for what, agent in (("", PlainBuyer), (" that calls `super()`", PlainExtendingBuyer)):
+        ours, plain = _nanoseconds(_block(agent=agent, regret=False), mesa)
+        what = f"Cost of a plain buyer{what}, against plain Mesa"
+        yield Row(what, "regret off", ours / plain, at_most=2)

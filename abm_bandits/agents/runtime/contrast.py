@@ -37,7 +37,7 @@ def find_contrast(batch: Batch, arms: Ints) -> Contrast | None:
     few, place, position, own_arms, links = _find(
         arms,
         batch.unit,
-        batch.cluster,
+        batch.layout.cluster_start,
         batch.layout.run_start,
         network.on_border,
         network.start,
@@ -51,7 +51,7 @@ def find_contrast(batch: Batch, arms: Ints) -> Contrast | None:
 def _find(
     arms: Ints,
     unit: Ints,
-    cluster: Ints,
+    cluster_start: Ints,
     run_start: Ints,
     on_border: Array,
     start: Ints,
@@ -66,7 +66,11 @@ def _find(
     pulls = np.empty(len(me))
     # `slot` holds a position's place in the queue, plus 1. Earlier rows leave lower numbers there.
     position, slot = np.full(len(on_border), -1, np.int32), np.zeros(size, np.int32)
-    queued = linked = 0
+    clusters, border = (
+        (len(cluster_start) - 1) // (len(run_start) - 1),
+        np.empty(size + 1, np.int64),
+    )
+    queued = linked = bordering = 0
     for run in range(len(run_start) - 1):
         first, last, indexed = run_start[run], run_start[run + 1], False
         for row in range(rows):
@@ -74,10 +78,19 @@ def _find(
             lowest, highest = arm_range(arm[first:last])
             if lowest >= highest:
                 continue
+            bordering *= indexed
             for p in range(first, first if indexed else last):
-                position[np.uint64(unit[np.uint64(p)])] = p
+                own = np.uint64(unit[np.uint64(p)])
+                position[own], border[np.uint64(bordering)] = p, p
+                bordering += on_border[own]
             indexed, done = True, since
-            queued = _suspects(arm, unit, cluster, on_border, first, last, queue, queued)
+            starts = cluster_start[run * clusters : (run + 1) * clusters + 1]
+            if _by_cluster(arm, starts):
+                for i in range(bordering):
+                    queue[queued + i] = border[i]
+                queued += bordering
+            else:
+                queued = _suspects(arm, unit, starts, on_border, queue, queued)
             for i in range(since, queued):
                 slot[queue[i]] = i + 1
             while done < queued:
@@ -102,24 +115,30 @@ def _find(
 
 
 @inlined
+def _by_cluster(arm: Ints, starts: Ints) -> bool:
+    """Whether each cluster has one arm. The first loop has no branch, so that it vectorizes."""
+    own, turns = arm[starts[0] : starts[-1]], 0
+    for p in range(len(own) - 1):
+        turns += own[p] != own[p + 1]
+    for cluster in range(1, len(starts) - 1):
+        p = starts[cluster]
+        if starts[cluster - 1] < p < starts[-1]:
+            turns -= arm[p] != arm[p - 1]
+    return turns == 0
+
+
+@inlined
 def _suspects(
-    arm: Ints,
-    unit: Ints,
-    cluster: Ints,
-    on_border: Array,
-    first: int,
-    last: int,
-    queue: Ints,
-    length: int,
+    arm: Ints, unit: Ints, starts: Ints, on_border: Array, queue: Ints, length: int
 ) -> int:
     """Queue the units on a border or off their cluster's first arm, and return the new length.
 
     Every link between two arms has such a unit at one end at least.
     """
-    home, usual, end = cluster[first], arm[first], np.uint64(length)
-    for p in range(np.uint64(first), np.uint64(last)):
-        if cluster[p] != home:
-            home, usual = cluster[p], arm[p]
-        queue[end] = p
-        end += np.uint64((arm[p] != usual) | on_border[np.uint64(unit[p])])
+    end = np.uint64(length)
+    for cluster in range(len(starts) - 1):
+        first = np.uint64(starts[cluster])
+        for p in range(first, np.uint64(starts[cluster + 1])):
+            queue[end] = p
+            end += np.uint64((arm[p] != arm[first]) | on_border[np.uint64(unit[p])])
     return int(np.int64(end))
