@@ -10,7 +10,7 @@ from abm_bandits.agents.read_only import ReadOnly, read_only
 from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled
 from abm_bandits.core.errors import BehaviorError, unknown
 from abm_bandits.learners.base import BlockLearner, checked_arms
-from abm_bandits.learners.batch import Batch
+from abm_bandits.learners.batch import Batch, compress
 from abm_bandits.networks.links import Links
 
 NO_OFFER = -1
@@ -103,6 +103,8 @@ class ControllerDay:
             raise BehaviorError("day.ration works only in serve()")
         flat, start = self.per_unit(wanted, "the argument of ration"), self.batch.layout.run_start
         limits = self.per_controller(limit, "the limit of ration")
+        if flat.dtype != bool and not (flat >= 0).all():
+            raise BehaviorError("day.ration needs wishes of 0 or more")
         served, late = ration(flat, limits, self.queue, start)
         self.left_out = late if self.left_out is None else self.left_out | late
         return self.shown(served)
@@ -194,7 +196,10 @@ def teach(
         if unserved is not None and unserved[row].any():
             late, served = shown.among(unserved[row]), ~unserved[row]
             if network is None:
-                shown, own = shown.among(served), (own[0][served], own[1][served])
+                shown, own = (
+                    shown.among(served),
+                    (compress(own[0], served), compress(own[1], served)),
+                )
             else:
                 own = own[0], np.where(served, own[1], np.nan)
             shown.unserved = late
@@ -213,16 +218,20 @@ def run_sums(values: Array, run_start: Ints) -> Floats:
 def ration(wanted: Array, limits: Floats, queue: Floats, run_start: Ints) -> tuple[Array, Array]:
     """What each unit gets, and whether less than one whole wish was left at its turn."""
     served, late = wanted.copy(), np.empty(wanted.shape, np.bool_)
+    most = wanted.max() if wanted.size else 0
     for run in range(len(run_start) - 1):
         first, last = run_start[run], run_start[run + 1]
         order = (_by_draw(queue[first:last]) + first).view(np.uint64)
         for row in range(len(wanted)):
             left = limits[row, run]
             for p in order:
-                fits = wanted[row, p] <= left
                 late[row, p] = left < 1
-                left -= wanted[row, p] * fits
-                served[row, p] = wanted[row, p] * fits
+                if left >= most:  # Most turns are one of the first two cases, so they predict well.
+                    left -= wanted[row, p]
+                elif left <= 0 or wanted[row, p] > left:
+                    served[row, p] = 0
+                else:
+                    left -= wanted[row, p]
     return served, late
 
 

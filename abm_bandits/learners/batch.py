@@ -117,7 +117,7 @@ class Batch:
         layout = Layout(
             _count_kept(kept, self.layout.cluster_start).reshape(self.layout.sizes.shape)
         )
-        part = Batch(self.day, self.unit[kept], layout, self.network)
+        part = Batch(self.day, compress(self.unit, kept), layout, self.network)
         if self.features is not None:
             part.features = self.features[..., kept, :]
         if "links" in vars(self):
@@ -161,3 +161,13 @@ def _count_kept(kept: Array, start: Ints) -> Ints:
         for p in range(np.uint64(start[cell]), np.uint64(start[cell + 1])):
             sizes[cell] += kept[p]
     return sizes
+
+
+@compiled
+def compress(values: Array, kept: Array) -> Array:
+    """`values[kept]`, with no branch, which a random mask would mispredict."""
+    found, count = np.empty(len(values) + 1, values.dtype), np.uint64(0)
+    for p in range(len(values)):
+        found[count] = values[p]
+        count += np.uint64(kept[p])
+    return found[:count]

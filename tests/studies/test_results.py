@@ -92,7 +92,8 @@ def test_fixed_prices_give_known_shares_and_choices():
     chosen = results.settled.query("share == 1")
     assert list(chosen.cluster + 1) == list(chosen.cluster_name) == list(range(1, 10))
     assert list(chosen.arm_name) == list(map(str, prices)) and chosen.best.all()
-    assert results.summary.on_best_share.tolist() == [0, 1]
+    everyone = run_study("hawker", settings, runs=2, days=2, learners="fixed", arrivals=1.0)
+    assert everyone.summary.on_best_share.tolist() == [0, 1]
     assert results.shares.groupby("day").units.sum().eq(600).all()
     assert results.shares.query("arm_name == '15'").share.tolist() == pytest.approx(
         [309 / 900] * 10, abs=0.005

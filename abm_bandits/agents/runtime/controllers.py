@@ -194,12 +194,12 @@ class Controllers:
         day = self._day(batch)
         day.queue = queue
         served = day.per_unit(self._call("serve", day, arms, wanted), "the answer of serve")
-        if wanted.dtype == bool:
-            legal, rule = (served == 0) | (served == 1), "0 or 1 for each unit"
-            if self.role.base is Seller:
-                legal, rule = (served == 0) | (served == wanted), "no sale that was not wanted"
-        else:
+        if wanted.dtype != bool:
             legal, rule = np.isfinite(served), "a finite outcome for each unit"
+        elif self.role.base is Seller:
+            legal, rule = ~served.astype(bool) | (served == wanted), "no sale that was not wanted"
+        else:
+            legal, rule = (served == 0) | (served == 1), "0 or 1 for each unit"
         if not legal.all():
             name = self.role.cls.__name__
             raise BehaviorError(f"{name}.serve must give {rule}, but gave {served[~legal][0]}")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from abm_bandits.config.scenario import Scenario
 from abm_bandits.core.arrays import Array, Floats, Ints
-from abm_bandits.studies.execution.blocks import curve_days, settling_days
+from abm_bandits.studies.execution.blocks import curve_days, run_block, settling_days
 from abm_bandits.studies.results.about import About
 from abm_bandits.studies.results.quantiles import QUANTILES, over_runs
 from abm_bandits.worlds.bounds import reference_curves
@@ -167,8 +167,9 @@ def _settled(about: About, blocks: Blocks, scenario: Scenario) -> pd.DataFrame:
         counts = _summed(blocks, "count:settled")
     names, arms = network.cluster_names[: counts.shape[1]], np.arange(counts.shape[2])
     values = {"runs": counts, "share": counts / about.runs}
-    if about.same_world and (voting := [block for block in blocks if "count:best" in block]):
-        votes = _summed(voting, "count:best")
+    if about.same_world and about.benchmarks:
+        voting = [block for block in blocks if "count:best" in block]  # Format 1 has no votes.
+        votes = _summed(voting or [run_block(scenario, [0])], "count:best")
         values["best"] = (votes.argmax(axis=2)[..., None] == arms) & (votes > 0)
     table = _grid(values, learner=about.learners, cluster=np.arange(len(names)), arm=arms)
     # A Parquet column has one type, and a graph's names can be of any.
