@@ -56,6 +56,8 @@ class Draw:
     ) -> Floats:
         """With a network, one value for each unit, or for each of `units`."""
         given = list(self.parameters.values())
+        if self._plain and self.distribution == "uniform" and given == [0, 1]:
+            return rng.random(size)  # The same numbers, in a third of the time.
         if network is not None and not self._plain:
             given = [p if np.isscalar(p) else unit_values(p, network, rng, units) for p in given]
         try:

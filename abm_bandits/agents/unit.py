@@ -12,7 +12,7 @@ from mesa.discrete_space import CellAgent
 from abm_bandits.agents.declaring import Declaring, declares
 from abm_bandits.agents.exposure import Exposure
 from abm_bandits.agents.mesa_internals import SET_BY_MESA
-from abm_bandits.agents.read_only import FixedList, read_only
+from abm_bandits.agents.read_only import FixedList
 from abm_bandits.agents.traits import Fact, Trait
 from abm_bandits.core.errors import BehaviorError
 
@@ -67,13 +67,18 @@ class Unit(Declaring, CellAgent):
 
     def link(self, other: Any, weight: Any = 1.0, where: Any = True) -> None:
         """Link to an agent, or to the unit with this number. A directed link affects `other`."""
-        if np.any((np.asarray(weight) == 0) & where):
-            raise BehaviorError("a link's weight must be a finite number above 0")
-        self._acts.link(other.unit if isinstance(other, Unit) else other, weight, where)
+        self._acts.link(self._number_of(other), 0 if weight is None else weight, where)
 
     def unlink(self, other: Any, where: Any = True) -> None:
         """Cut the link to an agent, or to the unit with this number, if there is one."""
-        self._acts.link(other.unit if isinstance(other, Unit) else other, 0.0, where)
+        self._acts.link(self._number_of(other), None, where)
+
+    def _number_of(self, other: Any) -> Any:
+        if not isinstance(other, Unit):
+            return other
+        if other._store is not self._store:
+            raise BehaviorError("a link cannot reach an agent of another model")
+        return other.unit
 
     def remove(self, where: Any = True) -> None:
         """Leave for good, with all its links. Its number is never used again."""
@@ -117,7 +122,8 @@ class Unit(Declaring, CellAgent):
         else:
             if store.frozen:
                 store.require_writable(name)
-            if name in ("cell", "pos") and not (self._gone or self.model.closing):
+            leaving = self._gone and value is None
+            if name in ("cell", "pos") and not (leaving or self.model.closing):
                 return self.model.move_to_cell(self, name, value)
             if name not in self.__dict__:
                 self._check_new_attribute(name)
@@ -154,7 +160,7 @@ class Unit(Declaring, CellAgent):
     def position(self) -> Any:
         """Its x and y on the map. Setting them moves it, and it joins the cluster that is there."""
         place = self._acts.position()
-        return place if self._index is ... else read_only(place[:, 0])
+        return place if self._index is ... else place[:, 0, 0]
 
     @position.setter
     def position(self, place: Any) -> None:
@@ -164,6 +170,11 @@ class Unit(Declaring, CellAgent):
     def neighbors(self) -> list[Unit]:
         """The agents that affect it, present or not."""
         numbered, linked = self.model.numbered, self._store.roster.linked_to(self._index)
+        if len(numbered) < self._store.roster.count[0]:
+            raise BehaviorError(
+                "neighbors cannot be read in __init__, while units are still being built; read "
+                "degree there, or neighbors in a hook"
+            )
         return FixedList([numbered[index] for index in linked.tolist()])
 
     @property

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from abm_bandits.core.arrays import Array, Floats, Ints, compiled
+from abm_bandits.core.errors import BehaviorError
 from abm_bandits.core.streams import stream
 from abm_bandits.networks.network import Network
 
 FEW_ANCHORS = 100
 """Up to this many, trying each beats a tree."""
+FEW_MOVERS = 30
+"""Up to this many in a run, trying every other unit beats sorting them from west to east."""
 
 
 class Places:
@@ -29,8 +32,15 @@ class Places:
             self.low, self.high = np.floor(self.low), np.ceil(self.high)
         self._key = np.uint64(stream(network.seed, 0, "links by distance").integers(2**63))
 
-    def off_map(self, points: Floats) -> Array:
-        return ~((points >= self.low) & (points <= self.high)).all(axis=1)
+    def require_on_map(self, unit: Ints, points: Floats) -> None:
+        (x, y), low, high = points.T, self.low, self.high
+        inside = (x >= low[0]) & (x <= high[0]) & (y >= low[1]) & (y <= high[1])
+        for first in np.flatnonzero(~inside)[:1]:
+            low, high = (tuple(end.round(6).tolist()) for end in (low, high))
+            raise BehaviorError(
+                f"unit {unit[first]} cannot move to {tuple(points[first].tolist())}, which is off "
+                f"the map; that reaches from {low} to {high}"
+            )
 
     def cluster_at(self, points: Floats) -> Ints:
         if len(self.anchors) <= FEW_ANCHORS:
@@ -77,15 +87,24 @@ def _links(
     reach: float,
     key: np.uint64,
 ) -> Ints:
-    found = [0][:0]
+    found: Any = [0][:0]
+    movers = np.bincount(run, minlength=len(exists))
+    everyone: Ints = np.arange(exists.shape[1])
+    by_x, xs, sorted_run = everyone, np.empty(0), -1
     for i in range(len(run)):
-        places, there, me = position[run[i]], exists[run[i]], unit[i]
+        places, there, me, others = position[run[i]], exists[run[i]], unit[i], everyone
         x, y = places[me, 0], places[me, 1]
-        for other in range(len(there)):
+        if low == 0 and movers[run[i]] > FEW_MOVERS:
+            if sorted_run != run[i]:
+                by_x, sorted_run = np.argsort(places[:, 0]), run[i]
+                xs = places[:, 0][by_x]
+            margin = 1.001 * reach  # The exact test follows.
+            others = by_x[np.searchsorted(xs, x - margin) : np.searchsorted(xs, x + margin)]
+        for other in others:
             square = (places[other, 0] - x) ** 2 + (places[other, 1] - y) ** 2
             near = square <= reach * reach
             if (near | (low > 0)) & there[other] & (other != me):
-                draw = pair_draw(key, min(me, other), max(me, other))
+                draw = pair_draw(key, int(min(me, other)), int(max(me, other)))
                 if draw < low or (
                     near and draw < high and draw < low + (high - low) * np.exp(-square / scale**2)
                 ):

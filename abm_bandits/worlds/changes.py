@@ -32,6 +32,8 @@ def build_world(settings: Any, network: Network, days: int | None = None) -> Wor
     for when, where, keys in sorted(timed, key=lambda entry: entry[0].day):
         for key in keys.keys() & _NEVER:
             raise InputError(f"{where}.{key} cannot change during a run")
+        if "stock" in keys and not world.restock_days and when.day > 1:
+            raise InputError(f"{where}.stock would never count, since world.restock_days is 0")
         traits = keys.get("traits", {})
         merged = keys | {"traits": settings.traits | traits if isinstance(traits, dict) else traits}
         settings = type(settings).parse({**dict(settings), **merged}, f"{where}.")
@@ -123,5 +125,7 @@ def _change(when: _When, keys: Any, old: World, new: World, earlier: list[Change
             between(pair[0], pair[1], 0.5)
     except Sudden:
         if change.last > change.first:
-            raise InputError(f"{named} can change only at once, so drop over") from None
+            counted = "arrival_share" in fields and None in fields["arrival_share"]
+            how = "between a count and a share " * counted
+            raise InputError(f"{named} can change {how}only at once, so drop over") from None
     return change

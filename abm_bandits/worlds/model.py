@@ -231,6 +231,8 @@ class BanditModel(mesa.Model):
     @property
     def optima(self) -> dict[str, Optimum]:
         """Each benchmark's assignment on the latest day or, before any, with everyone present."""
+        if self.simulation.roster.opened and not self.day:
+            raise BehaviorError("units or links have changed, so step the model before optima")
         return self.simulation.benchmarks.optima()
 
     @property

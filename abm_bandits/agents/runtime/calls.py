@@ -50,10 +50,21 @@ class Agents:
         """Give every agent today's value of each declared draw."""
         for name, generators in self.noise.items():
             values, roster = np.zeros((len(generators), self.store.units)), self.roster
+            first = roster.network.units
             for run, (rng, count) in enumerate(zip(generators, roster.count.tolist(), strict=True)):
-                origin = roster.origin[run, :count] if count > roster.network.units else None
+                origin = roster.origin[run, :count] if count > first else None
                 values[run, :count] = self.population.draw(name, rng, origin)
             self.store.replace({name: values.ravel()})
+
+    def _draw_for_newcomers(self, known: Ints) -> None:
+        """Give today's draws to those who joined after each run had this many units."""
+        roster = self.roster
+        for name, generators in self.noise.items():
+            values = self.store.columns[name].reshape(len(generators), -1)
+            for run in np.flatnonzero(roster.count > known):
+                new = slice(known[run], roster.count[run])
+                origin = roster.origin[run, new]
+                values[run, new] = self.population.draw(name, generators[run], origin)
 
     def set_traits(self, columns: dict[str, Array]) -> None:
         """Give every unit, for every learner, these values."""
@@ -124,9 +135,11 @@ class Agents:
         exposures.fields.update(self._fields, outcome=outcomes)
         self._fields = {}
         measured = self._measure(exposures) if "measure" in self._hooks else {}
+        known = self.roster.count
         if "remember" in self._hooks:
             self._update(exposures, "remember")
         if "end_of_day" in self._hooks:
+            self._draw_for_newcomers(known)
             self._update(self._evening(batch, everyone(), outcomes), "end_of_day")
         return measured
 
@@ -149,10 +162,12 @@ class Agents:
     def _update(self, exposures: Exposures, hook: str) -> None:
         """Call `remember` or `end_of_day` on the classes that override it."""
         classes, with_outcome = self.population.overriding(hook), hook == "remember"
+        agenda = self.roster.agenda
         with Phase(self.store):
             crowds = [crowd for crowd, _ in self._crowds(exposures, classes)]
-            for crowd in crowds:
-                crowd.call(hook, with_outcome)
+            with agenda.held():
+                for crowd in crowds:
+                    crowd.call(hook, with_outcome)
             members = self._singles(exposures, classes)
             for name in self.store.columns if members else ():
                 exposures.get(name)  # Single agents read as they go, so take the snapshot first.
@@ -160,9 +175,8 @@ class Agents:
                 crowd.commit()
             if members:
                 call_each(self.units, exposures, 0, members, hook, with_outcome)
-            for crowd in crowds:
-                crowd.act()
-        self.roster.admit()
+            agenda.settle()
+        agenda.admit()
 
     def _measure(self, exposures: Exposures) -> dict[str, Floats]:
         """Each recorded quantity of each unit, or NaN for a unit that does not give it."""

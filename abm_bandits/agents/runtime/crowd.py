@@ -6,7 +6,7 @@ import numpy as np
 
 from abm_bandits.agents.declaring import declares
 from abm_bandits.agents.exposure import Exposure, LinkFunction
-from abm_bandits.agents.read_only import ReadOnly, read_only
+from abm_bandits.agents.read_only import ReadOnly
 from abm_bandits.agents.runtime.exposures import Exposures
 from abm_bandits.agents.runtime.store import alike, misfit
 from abm_bandits.core.arrays import Array, Ints
@@ -34,7 +34,6 @@ class Crowd(Exposure):
         self._size = len(unit if members is None else unit[members])
         self._written: dict[str, Array] = {}
         self._in_link_function = False
-        self._deeds: list[tuple[str, tuple[Any, ...]]] = []
         self._cls = cls
 
     @property
@@ -65,11 +64,6 @@ class Crowd(Exposure):
         store, acts = self._exposures.store, self._acts
         for name, values in self._written.items():
             store.scatter(name, acts.unit, acts.run, values)
-
-    def act(self) -> None:
-        """Make the moves, links, exits and entries that the hook asked for, in its order."""
-        for deed, given in self._deeds:
-            getattr(self._acts, deed)(*given)
 
     @property
     def _acts(self) -> Any:
@@ -157,20 +151,8 @@ class _CrowdStore:
     def __getitem__(self, name: str) -> Array:
         return self.crowd._view(name, latest=True)
 
-    def acts(self, index: object) -> "_CrowdStore":
-        return self
-
-    def position(self) -> Array:
-        crowd = self.crowd
-        moves = [given[0] for deed, given in crowd._deeds if deed == "move"]
-        places = moves[-1] if moves else crowd._acts.position()
-        shape = (crowd._exposures.rows, crowd._size)
-        return read_only(np.array([np.broadcast_to(own, shape) for own in places]), ReadOnly)
-
-    def __getattr__(self, deed: str) -> Any:
-        """Any other act waits, as writes do."""
-        self.crowd._exposures.store.require_writable("a place, a link or who exists")
-        return lambda *given: self.crowd._deeds.append((deed, given))
+    def acts(self, index: object) -> Any:
+        return self.crowd._acts
 
     def write(self, name: str, index: object, value: Any) -> None:
         self.crowd._write(name, value)

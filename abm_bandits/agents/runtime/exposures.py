@@ -99,7 +99,7 @@ class Exposures:
     def cut(self, me: Ints, other: Ints) -> None:
         """Cut the links to these positions from those."""
         unit, run = self.gathering.unit, self.gathering.run
-        self.store.roster.link(run[me], unit[other], unit[me], np.zeros(len(me)))
+        self.store.roster.agenda.link(run[me], unit[other], unit[me], np.zeros(len(me)))
 
     def constant(self, name: str) -> Any:
         """A value that is the same for every unit, or None if there is none of that name."""

@@ -132,7 +132,8 @@ def _call_with_numpy(called: list[Any], row: _Row, *how: Any) -> list[Any]:
     store = row.exposures.store
     store.cells = {name: column[0] for name, column in store.columns.items()}
     try:
-        return _call(called, row, *how)
+        with store.roster.agenda.held():
+            return _call(called, row, *how)
     finally:
         store.open_cells()
 

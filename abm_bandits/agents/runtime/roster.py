@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from abm_bandits.agents.runtime.acts import Acts
+from abm_bandits.agents.runtime.agenda import Agenda
 from abm_bandits.agents.runtime.population import Population
 from abm_bandits.agents.runtime.store import Store
 from abm_bandits.core.arrays import Array, Floats, Ints
@@ -44,7 +45,7 @@ class Roster:
         """How many units each run has ever had."""
         self.regrouped = np.zeros(self.runs, bool)
         """Whether a run's clusters have gained or lost a unit, since this was last cleared."""
-        self._expected: list[tuple[Ints, Ints, Ints]] = []
+        self.agenda = Agenda(self)
 
     @cached_property
     def places(self) -> Places:
@@ -54,7 +55,9 @@ class Roster:
         return Acts(self, run, unit, rows)
 
     def positions(self, run: Ints, unit: Ints) -> Floats:
-        return self.position[run, unit] if self.opened else self.network.positions[unit]
+        if not self.opened:
+            return self.network.positions.take(unit, axis=0)
+        return self.position.reshape(-1, 2).take(run * self.store.units + unit, axis=0)
 
     def origins(self, run: Ints, unit: Ints) -> Ints:
         """The first unit whose class and starting traits each one has."""
@@ -70,16 +73,9 @@ class Roster:
         )
 
     def move(self, run: Ints, unit: Ints, points: Floats) -> None:
-        moving = (points != self.positions(run, unit)).any(axis=1)
+        differs = points != self.positions(run, unit)
+        moving = np.flatnonzero(differs[:, 0] | differs[:, 1])
         run, unit, points = run[moving], unit[moving], points[moving]
-        for first in np.flatnonzero(self.places.off_map(points))[:1]:
-            low, high = (
-                tuple(end.round(6).tolist()) for end in (self.places.low, self.places.high)
-            )
-            raise BehaviorError(
-                f"unit {unit[first]} cannot move to {tuple(points[first].tolist())}, which is off "
-                f"the map; that reaches from {low} to {high}"
-            )
         if not self._changing(run, unit):
             return
         cluster = self.places.cluster_at(points)
@@ -94,18 +90,12 @@ class Roster:
 
     def link(self, run: Ints, unit: Ints, other: Ints, weight: Floats) -> None:
         """Let each unit affect its other, with a weight. A weight of 0 cuts the link."""
-        if other.dtype.kind not in "iu":
-            raise BehaviorError("give the other end of a link as an agent or a unit's number")
-        if not ((weight >= 0) & (weight < np.inf)).all():
-            raise BehaviorError("a link's weight must be a finite number above 0")
-        for wrong in other[(other < 0) | (other >= self.count[run]) | (other == unit)][:1]:
-            raise BehaviorError(f"a link needs two different units, and there is no other {wrong}")
         if not len(run):
             return
         self._open()
         made = weight > 0  # A removed unit has no link left to cut.
         self._changing(np.tile(run[made], 2), np.append(unit[made], other[made]))
-        self.links.set(run, unit, other.astype(np.int64), weight)
+        self.links.set(run, unit, other, weight)
         self._changed(links=True)
 
     def remove(self, run: Ints, unit: Ints) -> None:
@@ -116,21 +106,12 @@ class Roster:
             self.links.isolate(run, unit)
             self._changed(links=True)
             if self.follower:
-                self.follower.left(unit.tolist())
+                self.follower.left(np.unique(unit).tolist())
 
-    def expect(self, run: Ints, parent: Ints, count: Ints) -> None:
-        """Have newcomers like these units join at `admit`, whatever the order of the calls."""
-        if count.dtype.kind not in "biuf" or ((count < 0) | (count != count // 1)).any():
-            raise BehaviorError("spawn needs a whole number of newcomers, from 0")
-        self._expected.append((run, parent, count.astype(np.int64)))
-
-    def admit(self) -> None:
-        if not self._expected:
-            return
-        run, parent, count = (np.concatenate(part) for part in zip(*self._expected, strict=True))
-        self._expected, order = [], np.lexsort((parent, run))
+    def admit(self, run: Ints, parent: Ints, count: Ints) -> None:
+        """Bring in this many newcomers like each of these units. `run` is sorted."""
         self._require_room(int(count.sum()))
-        run, parent = np.repeat(run[order], count[order]), np.repeat(parent[order], count[order])
+        run, parent = np.repeat(run, count), np.repeat(parent, count)
         if len(run):
             units = self.add(run, parent)
             if self.follower:

@@ -52,6 +52,11 @@ def describe(
         raise InputError(f"day must be from 1 to {loaded.study.days}, not {day!r}")
     opening = partial(open_run, world, "uniform", seed, 0)
     simulation = opening()
+    if simulation.roster.opened:
+        raise InputError(
+            "describe needs the network as it is given, but an __init__ moves, links, adds or "
+            "removes units; put that in the network"
+        )
     simulation.begin(first)
     with blamed(lambda: "while describing the world"):
         seen = survey(opening, first, last)
