@@ -39,11 +39,13 @@ class PlainBuyer(mesa.Agent):
 class PlainMarket(mesa.Model):
     """One `step()` for each buyer, and no regret."""
 
+    buyer = PlainBuyer
+
     def __init__(self, network, traits, quotas, rng):
         super().__init__(rng=rng)
         names = ("alpha", "base_utility", "price_sensitivity")
         rows = zip(network.cluster.tolist(), *(traits[n].tolist() for n in names), strict=True)
-        buyers = [PlainBuyer(self, *row) for row in rows]
+        buyers = [self.buyer(self, *row) for row in rows]
         for one, other in network.pairs().tolist():
             buyers[one].neighbors.append(buyers[other])
             buyers[other].neighbors.append(buyers[one])
@@ -64,7 +66,10 @@ class PlainMarket(mesa.Model):
             for buyer in visitors:
                 buyer.price = PRICES[arm]
         present = mesa.agent.AgentSet([b for v in visits for b in v], random=self.random)
-        present.do("step")
+        if len(served := self.sell(present)) < len(present):
+            visits = [[] for _ in arms]
+            for buyer in served:
+                visits[buyer.cluster].append(buyer)
         self.revenue = 0.0
         for cluster, (arm, visitors) in enumerate(zip(arms, visits, strict=True)):
             sales = sum(buyer.bought for buyer in visitors)
@@ -73,6 +78,10 @@ class PlainMarket(mesa.Model):
             self.revenue += sales * PRICES[arm]
         present.set("price", None)
         self.datacollector.collect(self)
+
+    def sell(self, present):
+        """Those who were served."""
+        return present.do("step")
 
 
 def plain_mesa(network, traits, quotas, days, seed):

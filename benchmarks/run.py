@@ -16,6 +16,7 @@ SECTIONS = [
     "peers",
     "subclasses",
     "vaccination",
+    "open_worlds",
     "growth",
     "learners",
     "matrix",
