@@ -98,6 +98,22 @@ def test_a_crowd_cuts_before_it_links_and_leaves_last():
     assert [buyer.seen for buyer in market.buyers] == [3, 3, 3]
 
 
+def test_a_unit_that_another_removes_loses_the_move_and_link_that_it_asked_for():
+    class Restless(Buyer, vectorized=True):
+        def end_of_day(self, day):
+            self.position = 0.5, 0.5
+            self.link((self.unit + 1) % 90)
+
+    class Evictor(Buyer):
+        def end_of_day(self, day):
+            self.model.agents.select(agent_type=Restless).do("remove")
+
+    market = played({Restless: 0.5, Evictor: 0.5})
+    gone = [unit for unit in market.numbered if isinstance(unit, Restless)]
+    assert len(market.buyers) == len(gone) == 45
+    assert not any(unit.degree or unit.cell for unit in gone)
+
+
 def test_a_mask_that_is_edited_after_the_call_changes_nothing():
     class Reuser(Buyer, vectorized=True):
         def end_of_day(self, day):

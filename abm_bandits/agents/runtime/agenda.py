@@ -43,6 +43,7 @@ class Agenda:
         return np.where(np.isnan(heading), now, heading)
 
     def move(self, run: Ints, unit: Ints, points: Floats) -> None:
+        self.roster.require_existing(run, unit)
         self.roster.places.require_on_map(unit, points)
         if not self.waiting:
             return self.roster.move(run, unit, points)
@@ -54,6 +55,9 @@ class Agenda:
         """Let each unit affect its other, with a weight. A weight of 0 cuts the link."""
         for wrong in other[(other < 0) | (other >= self.roster.count[run]) | (other == unit)][:1]:
             raise BehaviorError(f"a link needs two different units, and there is no other {wrong}")
+        made = weight > 0  # A removed unit has no link left to cut.
+        for end in (unit, other):
+            self.roster.require_existing(run[made], end[made])
         if not self.waiting:
             return self.roster.link(run, unit, other, weight)
         self._links.append((run, unit, other, weight))

@@ -30,6 +30,7 @@ class Roster:
     """It costs nothing until the first change, which opens it. The learners of a block share it.
 
     Its arrays are runs by units. Every method takes arrays of runs and of units, side by side.
+    One that has left since it asked for a move or a link gets none.
     """
 
     def __init__(self, population: Population, store: Store, runs: int, relinking: bool) -> None:
@@ -63,6 +64,13 @@ class Roster:
         """The first unit whose class and starting traits each one has."""
         return self.origin[run, unit] if self.opened else unit
 
+    def exist(self, run: Ints, unit: Ints) -> Array:
+        return self.exists[run, unit] if self.opened else np.ones(len(unit), bool)
+
+    def require_existing(self, run: Ints, unit: Ints) -> None:
+        for gone in unit[~self.exist(run, unit)][:1]:
+            raise BehaviorError(f"unit {gone} was removed, so it cannot move or be linked")
+
     def linked_to(self, unit: int) -> Ints:
         """The neighbours of a unit of the first run."""
         start = self.network.start
@@ -74,10 +82,11 @@ class Roster:
 
     def move(self, run: Ints, unit: Ints, points: Floats) -> None:
         differs = points != self.positions(run, unit)
-        moving = np.flatnonzero(differs[:, 0] | differs[:, 1])
+        moving = np.flatnonzero((differs[:, 0] | differs[:, 1]) & self.exist(run, unit))
         run, unit, points = run[moving], unit[moving], points[moving]
-        if not self._changing(run, unit):
+        if not len(run):
             return
+        self._open()
         cluster = self.places.cluster_at(points)
         self.regrouped[run[cluster != self.cluster[run, unit]]] = True
         self.position[run, unit], self.cluster[run, unit] = points, cluster
@@ -90,18 +99,18 @@ class Roster:
 
     def link(self, run: Ints, unit: Ints, other: Ints, weight: Floats) -> None:
         """Let each unit affect its other, with a weight. A weight of 0 cuts the link."""
-        if not len(run):
+        both = np.flatnonzero(self.exist(run, unit) & self.exist(run, other))
+        if not len(both):
             return
         self._open()
-        made = weight > 0  # A removed unit has no link left to cut.
-        self._changing(np.tile(run[made], 2), np.append(unit[made], other[made]))
-        self.links.set(run, unit, other, weight)
+        self.links.set(run[both], unit[both], other[both], weight[both])
         self._changed(links=True)
 
     def remove(self, run: Ints, unit: Ints) -> None:
-        if self.opened:  # As in Mesa, removing an agent twice does no harm.
-            run, unit = run[self.exists[run, unit]], unit[self.exists[run, unit]]
-        if self._changing(run, unit):
+        there = self.exist(run, unit)  # As in Mesa, removing an agent twice does no harm.
+        run, unit = run[there], unit[there]
+        if len(run):
+            self._open()
             self.exists[run, unit], self.regrouped[run] = False, True
             self.links.isolate(run, unit)
             self._changed(links=True)
@@ -177,14 +186,6 @@ class Roster:
         if self.count.max() + newcomers > self.store.units:
             units = int(self.count.sum()) + newcomers
             require_memory(2 * each * units, f"the {units:,} units that spawn has brought about")
-
-    def _changing(self, run: Ints, unit: Ints) -> bool:
-        """Whether there is anything to change. All of these units must exist."""
-        if len(run):
-            self._open()
-            for gone in unit[~self.exists[run, unit]][:1]:
-                raise BehaviorError(f"unit {gone} was removed, so it cannot move or be linked")
-        return bool(len(run))
 
     def _changed(self, links: bool) -> None:
         self.version += 1
