@@ -4,13 +4,13 @@ import numpy as np
 
 from abm_bandits.app.race import VISITOR, Race
 from abm_bandits.core.words import one, plural
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.base import Beliefs
 from abm_bandits.viz.captions import amount, by_gaps, manner
 from abm_bandits.viz.lanes import LOST, REWARD
 
 
-def premise(world: World) -> str:
+def premise(world: BuiltWorld) -> str:
     if not world.network.links:
         return "There are no links, so there is no interference. Both sides meet the same luck."
     usual = f"Linked {plural(world.words.unit)} can affect each other."

@@ -16,16 +16,16 @@ from abm_bandits.config.mistakes import not_a_scenario
 from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.core.settings import Count, Seed, Settings
 from abm_bandits.core.streams import stream
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.names import LEARNERS, POLICIES
 from abm_bandits.learners.registry import LearnerSpec, bound_notes
 from abm_bandits.networks.kinds import network_settings
 from abm_bandits.networks.network import Network
-from abm_bandits.worlds import settings as worlds
 from abm_bandits.worlds.changes import build_world
 from abm_bandits.worlds.kinds import KINDS, load_kind, open_model
 from abm_bandits.worlds.model import BanditModel
 from abm_bandits.worlds.own_model import OwnModel
+from abm_bandits.worlds.settings import World
 
 _TABLES = ("world", "network", "study", "learners")
 _MODELS_OWN = {"kind": "model"}
@@ -66,7 +66,7 @@ class Scenario:
             if network and network != _MODELS_OWN:
                 self.network_settings = self._network(network, kind.Settings)
             sample = self.own_model.on(self._first_network).sample()
-            self.world_settings: worlds.World = sample.world.settings
+            self.world_settings: World = sample.world.settings
             if self.network_settings is None and sample.origin["network"] is None:
                 del self._first_network
                 self.network_settings = self._network(None, kind.Settings)
@@ -100,7 +100,7 @@ class Scenario:
         inherited.pop("use", None)
         return spec.with_options(label, **(inherited | own))
 
-    def world(self, run: int = 0) -> World:
+    def world(self, run: int = 0) -> BuiltWorld:
         """The built world. It is the same for every run, unless each has its own network."""
         if run == 0 or not self.study.redraw_network:
             return self._first_world
@@ -165,13 +165,13 @@ class Scenario:
         return network if isinstance(network, Network | None) else network.build()
 
     @cached_property
-    def _first_world(self) -> World:
+    def _first_world(self) -> BuiltWorld:
         kind = getattr(self.network_settings, "kind", "file")
         if self.study.redraw_network and kind in ("file", "listed"):
             raise InputError("study.redraw_network needs a generated network")
         return self._build(self._first_network)
 
-    def _build(self, network: Network) -> World:
+    def _build(self, network: Network) -> BuiltWorld:
         if self.own_model is None:
             return build_world(self.world_settings, network, self.study.days)
         world = self.own_model.on(network).world()
@@ -179,7 +179,7 @@ class Scenario:
             raise InputError(f"a change on day {first} is after the last day, {self.study.days}")
         return world
 
-    def _network(self, given: Any, kind: type[worlds.World]) -> Any:
+    def _network(self, given: Any, kind: type[World]) -> Any:
         """A table with no kind and no source changes the world's default network."""
         if isinstance(given, Network):
             return given
@@ -266,9 +266,9 @@ def load_scenario(
     elif isinstance(scenario, str | PathLike):
         file = find_file(scenario)
         table, name, folder = read_file(file), file.stem, file.parent
-    elif isinstance(scenario, type) and issubclass(scenario, worlds.World | BanditModel):
+    elif isinstance(scenario, type) and issubclass(scenario, World | BanditModel):
         table, name, folder = {"world": {"kind": scenario}}, scenario.__name__, None
-    elif isinstance(scenario, worlds.World):
+    elif isinstance(scenario, World):
         kind = type(scenario)
         table, name, folder = {"world": {"kind": kind, **dict(scenario)}}, kind.__name__, None
     else:

@@ -16,7 +16,7 @@ from abm_bandits.agents.runtime.exposures import Exposures, Gathering, Sample, a
 from abm_bandits.agents.runtime.roster import names
 from abm_bandits.core.arrays import ARM, Floats, Ints
 from abm_bandits.core.errors import BehaviorError
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.batch import Batch
 
 MAX_TABLE = 30_000_000
@@ -25,7 +25,7 @@ ASKED_TWICE = 30
 
 
 class Responses:
-    def __init__(self, world: World, agents: Agents) -> None:
+    def __init__(self, world: BuiltWorld, agents: Agents) -> None:
         self.world, self.agents = world, agents
         self.keeping = (
             world.steady

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from abm_bandits.core.usercode import blamed
 from abm_bandits.engine.day import play_day
 from abm_bandits.engine.state import DayRecord, Objects, State
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.registry import LearnerSpec
 
 
 class Simulation(State):
     def __init__(
         self,
-        world: World,
+        world: BuiltWorld,
         learners: Sequence[LearnerSpec],
         seed: int,
         runs: Sequence[int],

@@ -18,7 +18,7 @@ from abm_bandits.engine.attendance import Attendance
 from abm_bandits.engine.regret.benchmarks import Benchmarks
 from abm_bandits.engine.responses import Responses
 from abm_bandits.engine.schedule import due
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.base import BlockLearner
 from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.registry import LearnerSpec
@@ -58,7 +58,9 @@ class Objects(NamedTuple):
     one_by_one: bool
 
 
-def build_learner(world: World, spec: LearnerSpec, seed: int, runs: Sequence[int]) -> BlockLearner:
+def build_learner(
+    world: BuiltWorld, spec: LearnerSpec, seed: int, runs: Sequence[int]
+) -> BlockLearner:
     problem = replace(world.problem, network=world.links_only)
     learner = spec.build(problem, Streams.for_runs(seed, runs, "learner", spec.label))
     return Held(learner, world.hold_days, world.network) if world.hold_days > 1 else learner
@@ -69,7 +71,7 @@ class State:
 
     def __init__(
         self,
-        world: World,
+        world: BuiltWorld,
         learners: Sequence[LearnerSpec],
         seed: int,
         runs: Sequence[int],
@@ -157,7 +159,7 @@ class State:
         elif not self.world.opened:
             self._enter(replace(self.world, changing=True, opened=True))
 
-    def _enter(self, world: World) -> None:
+    def _enter(self, world: BuiltWorld) -> None:
         if world.benchmarks and (world.arrivals, world.network) == (
             self.world.arrivals,
             self.world.network,

@@ -38,8 +38,8 @@ class Optimum(NamedTuple):
 
 
 @dataclass(eq=False)
-class World:
-    """A network, its agents and their rewards: everything but the learner and the seed.
+class BuiltWorld:
+    """A `World` on a network, with its agents and rewards: everything but the learner and the seed.
 
     The reward of an outcome is `gain[arm] * outcome + offset[arm]`.
     """
@@ -65,7 +65,7 @@ class World:
     constants: Mapping[str, Any] = field(default_factory=dict)
     hold_days: int = 1
     outcome_name: str = "outcome"
-    separate: Callable[["World", Exposures], Floats] | None = None
+    separate: Callable[["BuiltWorld", Exposures], Floats] | None = None
     """Where the total is a sum over the units of what each one's arm adds: units by arms."""
     arrival_share: float | None = None
     """The share of the units that comes, unless `arrivals` was given as a count."""

@@ -4,17 +4,17 @@ import math
 
 from abm_bandits.agents.declaring import declares
 from abm_bandits.core.words import one
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.names import LEARNERS
 from abm_bandits.learners.registry import LearnerSpec
 
 
-def by_gaps(world: World) -> bool:
+def by_gaps(world: BuiltWorld) -> bool:
     """Whether its kind of unit minds only those neighbours who are on another arm."""
     return declares(world.population.base, "differences_only")
 
 
-def manner(spec: LearnerSpec, world: World) -> str:
+def manner(spec: LearnerSpec, world: BuiltWorld) -> str:
     """How a learner hands out arms."""
     unit, arm, cluster = world.words.unit, world.words.arm, world.words.cluster
     if world.network.units == 1 and spec.scope:
@@ -30,7 +30,7 @@ def manner(spec: LearnerSpec, world: World) -> str:
     }[spec.scope]
 
 
-def benchmark_name(benchmark: str, world: World) -> str:
+def benchmark_name(benchmark: str, world: BuiltWorld) -> str:
     unit, arm, cluster = world.words.unit, world.words.arm, world.words.cluster
     names = {"g1": f"best single {arm}", "c1": f"best by {cluster}", "full": f"best by {unit}"}
     return names[benchmark]

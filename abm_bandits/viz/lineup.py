@@ -8,7 +8,7 @@ from typing import Any, Self
 from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.core.errors import InputError
 from abm_bandits.engine.state import build_learner
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.by_hand.bandit import Bandit
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.worlds.kinds import open_model
@@ -70,19 +70,19 @@ class Lineup:
                 return spec
         return self.scenario.learner(entry) if self.scenario else LearnerSpec.parse(entry)
 
-    def world(self) -> World:
+    def world(self) -> BuiltWorld:
         scenario, example = self.scenario, self.example
         if scenario and (example is None or self.changed or scenario.study.redraw_network):
             return scenario.world(self.run)
         assert example is not None
         return example.world
 
-    def models(self, learners: Sequence[Any], world: World | None = None) -> list[BanditModel]:
+    def models(self, learners: Sequence[Any], world: BuiltWorld | None = None) -> list[BanditModel]:
         """A model on day 0 for each learner."""
         world = world or self.world()
         return [self._model(self.learner(entry), world) for entry in learners]
 
-    def _model(self, spec: LearnerSpec, world: World) -> BanditModel:
+    def _model(self, spec: LearnerSpec, world: BuiltWorld) -> BanditModel:
         example = self.example
         if example is None:
             return open_model(world, spec, self.seed, self.run)

@@ -9,7 +9,7 @@ from abm_bandits.core.arrays import Floats
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.outcomes import Additive
 from abm_bandits.engine.regret.truth import true_means
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.batch import Batch
 from abm_bandits.worlds.effects import Effects, Prior
 from abm_bandits.worlds.kinds import open_run
@@ -20,7 +20,7 @@ ONE_UNIT = "upper bound for ts (Theorem 1.12)"
 MANY_UNITS = "upper bound for ts-g1 (Theorem 2.29)"
 
 
-def reference_curves(world: World, days: ArrayLike) -> dict[str, Floats]:
+def reference_curves(world: BuiltWorld, days: ArrayLike) -> dict[str, Floats]:
     """Each bound whose assumptions this world meets, at these days. Most worlds meet none.
 
     >>> from abm_bandits import load_scenario
@@ -43,13 +43,13 @@ def reference_curves(world: World, days: ArrayLike) -> dict[str, Floats]:
     return {ONE_UNIT if world.network.units == 1 else MANY_UNITS: bound}
 
 
-def _gaussian_noise(world: World) -> Additive | None:
+def _gaussian_noise(world: BuiltWorld) -> Additive | None:
     noise = world.outcomes
     plain = isinstance(noise, Additive) and noise.shape == "gaussian" and noise.clip is None
     return noise if isinstance(noise, Additive) and plain else None
 
 
-def _lai_robbins_rate(world: World) -> float | None:
+def _lai_robbins_rate(world: BuiltWorld) -> float | None:
     """Eq. 1.4, for one unit and arms that say nothing of each other.
 
     Each divergence is to the nearest law of the arm's own family that would make it the best, so
@@ -74,7 +74,7 @@ def _lai_robbins_rate(world: World) -> float | None:
     return float(np.sum(gap / (rel_entr(chance, needed) + rel_entr(1 - chance, 1 - needed))))
 
 
-def _bayesian_scales(world: World) -> tuple[float, float] | None:
+def _bayesian_scales(world: BuiltWorld) -> tuple[float, float] | None:
     """The highest standard deviation of a day's total reward, and the largest size of its mean."""
     noise, effects, network = _gaussian_noise(world), world.by_arm, world.network
     if (

@@ -9,7 +9,7 @@ from abm_bandits.agents.controllers import Seller
 from abm_bandits.core.errors import BehaviorError, InputError, unknown
 from abm_bandits.core.settings import Count, Seed, Settings
 from abm_bandits.engine.schedule import Change, Sudden, between, same
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.networks.network import Network
 
 _MOVING = ("by_arm", "outcomes", "constants", "arrivals", "arrival_share", "stock")
@@ -23,7 +23,7 @@ class _When(Settings):
     over: Seed = 0
 
 
-def build_world(settings: Any, network: Network, days: int | None = None) -> World:
+def build_world(settings: Any, network: Network, days: int | None = None) -> BuiltWorld:
     """The world that a `[world]` table describes, for a study of this many days."""
     world = latest = _without_changes(settings, network)
     changes: list[Change] = []
@@ -59,7 +59,7 @@ def _when(where: str, keys: dict[str, Any], days: int | None) -> _When:
     return when
 
 
-def _without_changes(settings: Any, network: Network) -> World:
+def _without_changes(settings: Any, network: Network) -> BuiltWorld:
     world = settings.build(network)
     if settings.stock is not None:
         if world.role.base is not Seller:
@@ -67,6 +67,8 @@ def _without_changes(settings: Any, network: Network) -> World:
         if hasattr(world.role.cls, "stock"):
             name = world.role.cls.__name__
             raise InputError(f"{name} has a stock of its own, so drop that or world.stock")
+    elif settings.restock_days != 1:
+        raise InputError("world.restock_days would have no effect without world.stock")
     for name in settings.observed:
         if name not in world.population.columns:
             raise unknown("trait in world.observed", name, world.population.columns)
@@ -92,7 +94,9 @@ def arrival_share(arrivals: float | str) -> float:
     return float(top) / float(bottom or 1)
 
 
-def _change(when: _When, keys: Any, old: World, new: World, earlier: list[Change]) -> Change:
+def _change(
+    when: _When, keys: Any, old: BuiltWorld, new: BuiltWorld, earlier: list[Change]
+) -> Change:
     named = " and ".join(keys) or "nothing"
     alike = [same(getattr(old, name), getattr(new, name)) for name in _FIXED]
     alike += [old.bayesian == new.bayesian, (old.stock is None) == (new.stock is None)]

@@ -18,7 +18,7 @@ from abm_bandits.agents.runtime.schema import is_users
 from abm_bandits.core.arrays import Array, Ints
 from abm_bandits.core.errors import BehaviorError, Diverged, InputError
 from abm_bandits.engine.simulation import Simulation
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.kinds import as_network
 from abm_bandits.networks.network import Network
@@ -117,7 +117,7 @@ def check_agents(agent: Any, *, days: int = DAYS, network: Any = None, **setting
     check_world(world, days, strict=True)
 
 
-def check_world(world: World, days: int = DAYS, strict: bool = False) -> None:
+def check_world(world: BuiltWorld, days: int = DAYS, strict: bool = False) -> None:
     """The opening trial: `check_agents`, for every class of a world that is a user's.
 
     Unless `strict`, a class that simply fails is left for the study, which knows the run and day.
@@ -146,7 +146,7 @@ def _try(witness: Witness, days: int) -> None:
         witness.check(traits=True)
 
 
-def _only_crowds(world: World) -> World:
+def _only_crowds(world: BuiltWorld) -> BuiltWorld:
     """The world with the built-in class in the place of each plain one."""
     population, role = (
         world.population.part(world.network, np.arange(world.network.units)),
@@ -183,7 +183,7 @@ def _facts(simulation: Simulation, learner: int, traits: bool) -> Iterator[tuple
             yield f"the trait {name}", column[learner, -1] * 1
 
 
-def _trial_world(world: World) -> World:
+def _trial_world(world: BuiltWorld) -> BuiltWorld:
     """The world without regret, on at most a part of its network."""
     whole = world.network
     units = np.arange(whole.units) if whole.units <= MOST_UNITS else _pick(world)
@@ -203,7 +203,7 @@ def _trial_world(world: World) -> World:
     )
 
 
-def _pick(world: World) -> Ints:
+def _pick(world: BuiltWorld) -> Ints:
     """Units spread over the clusters and the classes, each with some of its neighbours."""
     network = world.network
     spread = np.linspace(0, network.units - 1, MOST_UNITS // (1 + _NEIGHBORS_KEPT)).astype(int)

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from abm_bandits.core.errors import InputError
 from abm_bandits.engine.outcomes import Outcomes
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.by_hand.factory import Features
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.effects import Effect, Effects, Prior
@@ -50,7 +50,7 @@ class Classic(LinearMeans):
     def outcomes(self) -> Outcomes:
         return self._outcomes(clip=tuple(self.clip) if self.clip else None)
 
-    def build(self, network: Network) -> World:
+    def build(self, network: Network) -> BuiltWorld:
         return self._build(network, ("g1",), by_count=False)
 
 

@@ -11,7 +11,7 @@ from abm_bandits.agents.controllers import Seller
 from abm_bandits.agents.runtime.controllers import Role
 from abm_bandits.core.words import Words
 from abm_bandits.engine.outcomes import Bernoulli
-from abm_bandits.engine.world import World as BuiltWorld
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.by_hand.factory import Prices
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.arms import Arms

@@ -6,7 +6,7 @@ from typing import Any
 from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.core.usercode import load_class
 from abm_bandits.engine.simulation import Simulation
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.worlds import settings
 from abm_bandits.worlds.classic import ClassicBandit
@@ -37,7 +37,9 @@ def load_kind(kind: Any, folder: Path | None = None) -> Any:
     return cls.Settings if cls in (*_MODELS, BanditModel) else cls
 
 
-def open_model(world: World, learner: Any, seed: int, run: int, **keywords: Any) -> BanditModel:
+def open_model(
+    world: BuiltWorld, learner: Any, seed: int, run: int, **keywords: Any
+) -> BanditModel:
     """The Mesa model of one learner in one run."""
     if world.own_model:
         return world.own_model.open(world, LearnerSpec.parse(learner), seed, run, **keywords)
@@ -45,7 +47,7 @@ def open_model(world: World, learner: Any, seed: int, run: int, **keywords: Any)
     return cls(learner, rng=seed, run=run, world=world, **keywords)
 
 
-def open_run(world: World, learner: Any, seed: int, run: int) -> Simulation:
+def open_run(world: BuiltWorld, learner: Any, seed: int, run: int) -> Simulation:
     """One learner in one run, with Mesa agents only if the world needs them."""
     if world.needs_agents:
         return open_model(world, learner, seed, run).simulation

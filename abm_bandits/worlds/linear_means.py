@@ -15,7 +15,7 @@ from abm_bandits.core.arrays import Floats
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.settings import NonNegative
 from abm_bandits.engine.outcomes import Additive, Bernoulli, Outcomes
-from abm_bandits.engine.world import World as BuiltWorld
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.problem import Problem
 from abm_bandits.networks.links import Links
 from abm_bandits.networks.network import Network

@@ -25,7 +25,7 @@ from abm_bandits.core.streams import stream
 from abm_bandits.core.usercode import blamed
 from abm_bandits.engine.simulation import Simulation
 from abm_bandits.engine.state import DayRecord, Objects
-from abm_bandits.engine.world import Optimum, World
+from abm_bandits.engine.world import BuiltWorld, Optimum
 from abm_bandits.learners.by_hand.bandit import Bandit
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.kinds import as_network
@@ -34,8 +34,7 @@ from abm_bandits.worlds import guards
 from abm_bandits.worlds.changes import build_world
 from abm_bandits.worlds.collecting import collector
 from abm_bandits.worlds.residents import Residents
-from abm_bandits.worlds.settings import World as WorldSettings
-from abm_bandits.worlds.settings import ask_each_arm
+from abm_bandits.worlds.settings import World, ask_each_arm
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -56,7 +55,7 @@ class BanditModel(mesa.Model):
     `one_by_one` calls vectorized classes agent by agent too.
     """
 
-    Settings: ClassVar[type[WorldSettings]] = WorldSettings
+    Settings: ClassVar[type[World]] = World
     """The `World` class that it plays."""
     default_learner: ClassVar[str] = "ts-cm"
     _built = closing = False
@@ -68,7 +67,7 @@ class BanditModel(mesa.Model):
         rng: Any = None,
         run: int = 0,
         network: Any = None,
-        world: World | None = None,
+        world: BuiltWorld | None = None,
         one_by_one: bool = False,
         model_reporters: Mapping[str, Any] | None = None,
         agent_reporters: Mapping[str, Any] | None = None,
@@ -92,7 +91,7 @@ class BanditModel(mesa.Model):
         self.random.seed(int(self.rng.integers(2**63)))
 
         if world is None:
-            if self.Settings is WorldSettings:
+            if self.Settings is World:
                 raise InputError(f"{type(self).__name__} must set Settings to a subclass of World")
             checked = self.Settings.parse(settings)
             world = build_world(
@@ -301,7 +300,7 @@ class BanditModel(mesa.Model):
 
 
 @cache
-def _setting_names(settings: type[WorldSettings]) -> frozenset[str]:
+def _setting_names(settings: type[World]) -> frozenset[str]:
     return frozenset(settings.model_fields) - {"steps", "time", "running"}  # Mesa sets these.
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from abm_bandits.core.errors import BehaviorError, InputError
 from abm_bandits.core.usercode import blamed
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.model import BanditModel
@@ -38,13 +38,13 @@ class OwnModel:
             raise InputError(f"a study sets each model's {name}; give learners=, seed= and runs=")
         return self._build(LearnerSpec.parse("uniform"), 0, 0, {})
 
-    def world(self) -> World:
+    def world(self) -> BuiltWorld:
         """The study's world. A class with its own `step` plays without benchmarks."""
         world = self.sample().world
         off = {"regret": False} if self.steps and world.benchmarks else {}
         return replace(world, own_model=replace(self, keywords={**self.keywords, **off}))
 
-    def open(self, world: World, spec: LearnerSpec, seed: int, run: int, **more: Any) -> Any:
+    def open(self, world: BuiltWorld, spec: LearnerSpec, seed: int, run: int, **more: Any) -> Any:
         """A model for one learner and run, whose world must have the shape of the study's."""
         model = self._build(spec, seed, run, more)
         own = model.world

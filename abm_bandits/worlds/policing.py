@@ -10,7 +10,7 @@ from abm_bandits.core.errors import InputError
 from abm_bandits.core.settings import NonNegative, Probability
 from abm_bandits.core.words import Words
 from abm_bandits.engine.outcomes import Outcomes
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.effects import Effect, Effects, Prior
 from abm_bandits.worlds.linear_means import LinearMeans
@@ -55,7 +55,7 @@ class Policing(LinearMeans):
     def outcomes(self) -> Outcomes:
         return self._outcomes(correlation=self.correlation)
 
-    def build(self, network: Network) -> World:
+    def build(self, network: Network) -> BuiltWorld:
         world = self._build(network, ("g1", "c1", "full"), self.spillover_by == "count")
         aim = " The reward is the fall in crime." * (self.goal == "minimize")
         return replace(world, words=replace(self.words, premise=self.words.premise + aim))

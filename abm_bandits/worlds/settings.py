@@ -22,7 +22,7 @@ from abm_bandits.core.usercode import blamed, class_name, load_class
 from abm_bandits.core.words import Words
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.outcomes import Bernoulli, Outcomes
-from abm_bandits.engine.world import World as BuiltWorld
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds.arms import Arms
 from abm_bandits.worlds.changes import arrival_share

@@ -323,6 +323,7 @@ def test_a_response_cannot_move_or_remove(vectorized):
         ({"changes": [{"day": 2, "traits": {"alfa": 1}}]}, r"changes\[0\]: unknown trait 'alfa'"),
         ({"changes": [{"day": 2, "over": 5, "gamma": 1}, {"day": 4, "gamma": 2}]}, "until day 6"),
         ({"stock": -1}, "world.stock"),
+        ({"restock_days": 7}, "no effect without world.stock"),
         ({"observed": ["incme"]}, "unknown trait in world.observed"),
         ({"links": "distance", "network": {"kind": "blocks"}}, "links by distance"),
         ({"agent": Walker, "learners": "network"}, "network needs units and links that stay"),

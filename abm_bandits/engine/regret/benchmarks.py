@@ -11,7 +11,7 @@ from abm_bandits.engine.regret.elimination import eliminate
 from abm_bandits.engine.regret.planning import Plan
 from abm_bandits.engine.regret.stock import StockBound
 from abm_bandits.engine.responses import Responses
-from abm_bandits.engine.world import Optimum, World
+from abm_bandits.engine.world import BuiltWorld, Optimum
 from abm_bandits.learners.batch import Batch
 
 MOST_AT_ONCE = 1_000_000
@@ -36,7 +36,7 @@ class Best(NamedTuple):
 
 
 class Benchmarks:
-    def __init__(self, world: World, responses: Responses) -> None:
+    def __init__(self, world: BuiltWorld, responses: Responses) -> None:
         self.names, self.agents = world.benchmarks, responses.agents
         self.latest: Best | None = None
         self._exact = True
@@ -47,7 +47,7 @@ class Benchmarks:
         searching = "c1" in self.names and world.separate is None and world.stock is None
         self._standing = self._standing_arms() if searching and not world.exact else None
 
-    def enter(self, world: World, responses: Responses) -> None:
+    def enter(self, world: BuiltWorld, responses: Responses) -> None:
         """Go on in a world that has changed."""
         self.world, self.responses, self._borders = world, responses, Borders(responses)
         self._edits = -1

@@ -14,7 +14,7 @@ from abm_bandits.core.errors import InputError
 from abm_bandits.core.usercode import blamed
 from abm_bandits.engine.regret.climbing import stars
 from abm_bandits.engine.state import State
-from abm_bandits.engine.world import Optimum, World
+from abm_bandits.engine.world import BuiltWorld, Optimum
 from abm_bandits.networks.network import Network
 from abm_bandits.studies.describe.survey import survey
 from abm_bandits.studies.describe.text import in_words, suggest_scope
@@ -158,7 +158,7 @@ def _distance(network: Network, gaps: Floats, tolerance: float) -> dict[str, Any
     }
 
 
-def _assignment(world: World, benchmark: str, optimum: Optimum) -> Any:
+def _assignment(world: BuiltWorld, benchmark: str, optimum: Optimum) -> Any:
     """The `g1` arm, the `c1` arm of each cluster, or how many units have each arm in `full`."""
     network, names = world.network, world.arm_names
     if benchmark == "g1":

@@ -17,7 +17,7 @@ from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.core.interrupts import safe_interrupts
 from abm_bandits.core.limits import require_memory
 from abm_bandits.engine.simulation import Simulation
-from abm_bandits.engine.world import World
+from abm_bandits.engine.world import BuiltWorld
 from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.decision_log import log_decisions
 from abm_bandits.learners.wrappers import Held
@@ -117,7 +117,7 @@ def _play(
     return {name: np.concatenate(kept.pop(name)) for name in list(kept)}
 
 
-def _table(world: World, kept: dict[str, Array]) -> pd.DataFrame:
+def _table(world: BuiltWorld, kept: dict[str, Array]) -> pd.DataFrame:
     network, unit, arm = world.network, kept["unit"], kept["arm"].astype(np.int64)
     outcome = kept["outcome"].astype(int if kept["outcome"].dtype == bool else float)
     columns: dict[str, Any] = {
