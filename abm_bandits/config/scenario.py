@@ -25,7 +25,7 @@ from abm_bandits.worlds.changes import build_world
 from abm_bandits.worlds.kinds import KINDS, load_kind, open_model
 from abm_bandits.worlds.model import BanditModel
 from abm_bandits.worlds.own_model import OwnModel
-from abm_bandits.worlds.settings import World
+from abm_bandits.worlds.settings import World, named_classes
 
 _TABLES = ("world", "network", "study", "learners")
 _MODELS_OWN = {"kind": "model"}
@@ -62,7 +62,7 @@ class Scenario:
         self.network_settings: Any = None
         """The checked `[network]` table, a `Network` given whole, or None for a model's own."""
         if issubclass(kind, BanditModel):
-            self.own_model = OwnModel(kind, keys | worlds.named_classes(keys, folder))
+            self.own_model = OwnModel(kind, keys | named_classes(keys, folder))
             if network and network != _MODELS_OWN:
                 self.network_settings = self._network(network, kind.Settings)
             sample = self.own_model.on(self._first_network).sample()
