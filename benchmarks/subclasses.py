@@ -87,14 +87,16 @@ def rows() -> Iterator[Row]:
         ours, plain = _nanoseconds(_block(**keys), mesa)
         measured = f"{ours:.1f} ns a decision against {plain:,.0f}"
         yield Row(f"{what}, against plain Mesa", measured, plain / ours, at_least=target)
-    for hook, seller, regret in (
-        ("end_of_day", Bookkeeper, False),
-        ("decide", Discounter, True),
-        ("serve", Baker, False),
+    off = {"regret": False}
+    for what, own_keys, usual_keys in (
+        ("`end_of_day`, against the built-in one", {"seller": Bookkeeper}, off),
+        ("`decide`, against the built-in one", {"seller": Discounter}, {}),
+        ("`serve`, against the built-in one", {"seller": Baker}, off),
+        ("`serve`, against `world.stock`", {"seller": Baker}, off | {"stock": 150}),
     ):
-        own, usual = _nanoseconds(_block(seller=seller, regret=regret), _block(regret=regret))
-        what = f"Cost of a vectorized seller with `{hook}`, against the built-in one"
-        yield Row(what, f"{own:.1f} ns a decision against {usual:.1f}", own / usual, at_most=1.5)
+        own, usual = _nanoseconds(_block(**own_keys), _block(**usual_keys))
+        measured = f"{own:.1f} ns a decision against {usual:.1f}"
+        yield Row(f"Cost of a vectorized seller with {what}", measured, own / usual, at_most=1.5)
     for what, agent in (("", PlainBuyer), (" that calls `super()`", PlainExtendingBuyer)):
         ours, plain = _nanoseconds(_block(agent=agent, regret=False), mesa)
         what = f"Cost of a plain buyer{what}, against plain Mesa"
