@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from typer import Argument, Option
 
 from abm_bandits.cli import options
 from abm_bandits.core.errors import InputError
+from abm_bandits.viz.wording import printable
 
 
 def advise(
@@ -16,7 +18,7 @@ def advise(
         Path,
         Argument(
             metavar="SALES_FILE",
-            help="CSV or xlsx with day, location, price and one of: bought; offers, sales; units.",
+            help="CSV, xlsx, Parquet or Stata, with days, prices and sales; or a till's export.",
         ),
     ],
     prices: Annotated[
@@ -38,6 +40,18 @@ def advise(
     new_location: Annotated[
         list[str] | None, Option(metavar="NAME", help="A location that is not in the log yet.")
     ] = None,
+    control: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column that moves sales, such as rain.")
+    ] = None,
+    market_price: Annotated[
+        bool | None,
+        Option(
+            "--market-price/--own-price", help="Who set the prices. By default, the log is asked."
+        ),
+    ] = None,
+    missing_days: Annotated[
+        str | None, Option(metavar="MEANING", help="A day without a row: 'closed' or 'zero'.")
+    ] = None,
     seed: Annotated[int, Option(metavar="S", help="The seed of the learner's draws.")] = 0,
     columns: Annotated[
         list[str] | None,
@@ -49,6 +63,9 @@ def advise(
     decimal: Annotated[str | None, Option(metavar="MARK", help="In numbers: '.' or ','.")] = None,
     date_order: Annotated[str | None, Option(metavar="ORDER", help="dmy, mdy or ymd.")] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Of text that is not UTF-8, such as cp1252.")
+    ] = None,
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="Where the tables and page go. By default, advice/SALES_FILE."),
@@ -58,19 +75,19 @@ def advise(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Advise on the next day's prices from a sales log."""
+    """Advise on the next prices from a sales log."""
     from abm_bandits.advice import advisor
     from abm_bandits.advice.log import reading
-    from abm_bandits.advice.output import files
 
-    if scenario_out:
-        files.refuse_existing(scenario_out.expanduser())
     candidates = None if prices is None else _prices(prices)
     log = reading.read_log(
         sales.expanduser(),
         _columns(columns or []),
         date_order,
         new_location or [],
+        control or [],
+        missing_days,
+        encoding,
         separator=separator,
         decimal=decimal,
         sheet=sheet,
@@ -84,12 +101,17 @@ def advise(
         max_change=max_change,
         hold_days=hold_days,
         one_price=one_price,
+        market_price=market_price,
         seed=seed,
     )
-    table, demand, page = advice.write(out or Path("advice", sales.stem))
+    stem = Path(sales.name.removesuffix(".gz").removesuffix(".bz2")).stem
+    table, demand, page = advice.write(out or Path("advice", stem))
     written = {"table": table, "demand": demand, "page": page}
     if scenario_out:
-        written["scenario"] = advice.write_scenario(scenario_out)
+        try:
+            written["scenario"] = advice.write_scenario(scenario_out)
+        except (InputError, OSError) as failure:
+            print(f"The fitted world was not written: {printable(failure)}", file=sys.stderr)
     paths = {name: str(path.resolve()) for name, path in written.items()}
     if as_json:
         print(json.dumps(advice.to_dict() | {"files": paths}, indent=2, allow_nan=False))

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import os
 import re
+import struct
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
@@ -24,6 +26,8 @@ ROW = pa.large_list(pa.large_string())
 SEPARATORS = ("\t", ";", "|", ",", " ")
 SAMPLE = 100
 """How many rows are searched for the header and the separator."""
+RESAVE = "save it as CSV UTF-8 or xlsx"
+_TYPED: dict[str, Any] = {".parquet": pd.read_parquet, ".dta": pd.read_stata}
 
 
 def key(name: object) -> str:
@@ -31,23 +35,27 @@ def key(name: object) -> str:
     return re.sub(r"[\W_]+", "", str(name)).casefold() or str(name)
 
 
-def read_text(path: Path) -> str:
-    """A UTF-8 file's text, with any line ends as newlines and accents in one form."""
+def read_text(path: Path, encoding: str | None = None, fix: str = RESAVE) -> str:
+    """A file's text, unpacked if it is a .gz or .bz2, with newlines and accents in one form."""
     try:
-        return normalize("NFC", path.read_text(encoding="utf-8-sig"))
+        with io.TextIOWrapper(pa.input_stream(path), encoding or "utf-8-sig") as stream:
+            text = stream.read().removeprefix("\ufeff")
     except OSError as failure:
-        raise InputError(f"cannot read {path}: {failure.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8 or xlsx") from None
+        cause = os.strerror(failure.errno) if failure.errno else failure
+        raise InputError(f"cannot read {path}: {cause}") from None
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r}; try cp1252 or utf-16") from None
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(f"{path.name} is not {encoding or 'UTF-8'} text; {fix}")
+    return normalize("NFC", text)
 
 
 def from_text(
-    path: Path, keys: set[str], separator: str | None
+    text: str, name: str, keys: set[str], separator: str | None
 ) -> tuple[pd.DataFrame, str, int, int]:
     """The cells, the separator, the first row's width and how many title lines were skipped."""
-    text = read_text(path)
-    if "\0" in text:
-        raise InputError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8 or xlsx")
     if stated := re.match(r'"?sep=(.)"?\n', text):
         separator, text = separator or stated[1], text[stated.end() - 1 :]
     # A mark with text straight after it may start a value, such as #12 or a hashtag.
@@ -58,14 +66,14 @@ def from_text(
     lines = re.finditer(r"\n([^\n]*\w[^\n]*)", text)
     sample = [line for _, line in zip(range(SAMPLE), lines, strict=False)]
     if not sample:
-        raise InputError(f"{path.name} is empty")
+        raise InputError(f"{name} is empty")
     splits = {mark: [_split(line[1], mark) for line in sample] for mark in separator or SEPARATORS}
     separator = separator or _separator(splits, keys)
     rows = splits[separator]
     first = _first_row(rows, keys)
     start = sample[first].start(1)
     widest = max(map(len, rows[first:])) + 1  # A row may end in a separator.
-    cells = _cells(text[start:], separator, widest, text.count("\n", 0, start), path.name)
+    cells = _cells(text[start:], separator, widest, text.count("\n", 0, start), name)
     return cells, separator, len(rows[first]), first
 
 
@@ -164,6 +172,16 @@ def _spell(cell: Any, decimal: str | None) -> str:
     if isinstance(cell, datetime):
         return cell.isoformat(" ").removesuffix(" 00:00:00")
     return normalize("NFC", str(cell))
+
+
+def read_typed(path: Path) -> pd.DataFrame | None:
+    """A Parquet or Stata file's table, or None for a file of another kind."""
+    if (reader := _TYPED.get(path.suffix.lower())) is None:
+        return None
+    try:
+        return reader(path)
+    except (OSError, ValueError, struct.error) as failure:
+        raise InputError(f"cannot read {path}: {str(failure).splitlines()[0]}") from None
 
 
 def from_frame(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:

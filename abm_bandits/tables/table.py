@@ -1,4 +1,4 @@
-"""Tables as people save them: delimited text, xlsx workbooks and DataFrames.
+"""Tables as people save them: delimited text, xlsx, Parquet, Stata and DataFrames.
 
 Cells stay text until the caller asks for numbers, so ids such as 007 and NA survive.
 """
@@ -16,7 +16,16 @@ import numpy as np
 import pandas as pd
 
 from abm_bandits.core.errors import InputError, unknown
-from abm_bandits.tables.cells import TEXT, from_frame, from_text, from_workbook, key, read_text
+from abm_bandits.tables.cells import (
+    RESAVE,
+    TEXT,
+    from_frame,
+    from_text,
+    from_workbook,
+    key,
+    read_text,
+    read_typed,
+)
 from abm_bandits.tables.numerals import MISSING, read_numbers
 
 __all__ = ["TEXT", "TOTALS", "Table", "key", "read_rows", "read_table", "read_text", "write_csv"]
@@ -84,15 +93,23 @@ class Table:
 
     def numbers(self, column: str, required: bool = True) -> np.ndarray:
         """A column's floats. An empty or NA cell is an error if `required`, and otherwise NaN."""
-        codes, spellings = self.text(column, required).factorize()
+        cells = self.text(column, required)
+        values, garbled = self.readable_numbers(column)
+        if (bad := np.isnan(values) if required else garbled).any():
+            row = int(bad.argmax())
+            raise self.error(row, f"{column} is {cells.iloc[row]!r}, not a number")
+        return values
+
+    def readable_numbers(self, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """A column's floats or NaN, and which cells are neither numbers nor empty or NA."""
+        codes, spellings = self.text(column, required=False).factorize()
         values = self._parse(pd.Series(spellings), codes, column)
-        bad = np.isnan(values)
-        if not required:
-            bad &= ~spellings.str.lower().isin(MISSING)
-        if bad.any():
-            row = int(bad[codes].argmax())
-            raise self.error(row, f"{column} is {spellings[codes[row]]!r}, not a number")
-        return values[codes]
+        garbled = np.isnan(values) & ~spellings.str.lower().isin(MISSING)
+        return values[codes], garbled[codes]
+
+    def hint(self, name: str) -> str:
+        """How to give the option with this Python name, as in "give --date-order"."""
+        return self.option.format(name.replace("_", "-") if "--" in self.option else name)
 
     def numbers_if_any(
         self, column: str, otherwise: np.ndarray, strict: bool = False
@@ -172,9 +189,13 @@ def read_rows(
     separator: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     option: str = "set {}",
 ) -> Table:
-    """Read a table from its first row below any title. Columns are named "1", "2", ..."""
+    """Read a table from its first row below any title. Columns are named "1", "2", ...
+
+    A caller whose users can choose the `encoding` always passes one, so that errors offer it.
+    """
     keys = {key(name) for name in wanted}
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
@@ -187,9 +208,15 @@ def read_rows(
     elif Path(source).suffix.lower() in (".xlsx", ".xlsm"):
         name, separator = Path(source).name, None
         cells, skipped, chosen = from_workbook(Path(source), keys, sheet, decimal, option)
+    elif (typed := read_typed(Path(source))) is not None:
+        name, separator, cells = Path(source).name, None, from_frame(typed, decimal)
     else:
-        name = Path(source).name
-        cells, separator, width, skipped = from_text(Path(source), keys, separator)
+        fix = f"{option.format('encoding')} as cp1252, utf-16 or the like, or {RESAVE}"
+        name, text = (
+            Path(source).name,
+            read_text(Path(source), encoding, fix if encoding else RESAVE),
+        )
+        cells, separator, width, skipped = from_text(text, name, keys, separator)
     cells = cells.set_axis([str(place + 1) for place in range(cells.shape[1])], axis=1)
     cells = cells.apply(lambda column: column.fillna("").str.strip())
     filled = (cells != "").to_numpy(bool)

@@ -8,7 +8,11 @@ from scipy.special import fdtrc
 from abm_bandits.advice.log.sales import SalesLog
 from abm_bandits.core.arrays import Array, Floats, Ints
 
-MAX_ERAS = 8
+FEW = 12
+"""A location with more prices than this has a range of them, which is cut into `BANDS`."""
+BANDS = 4
+MAX_ERAS = 6
+"""With more long-standing prices than this, a drift in demand is unlikely to mimic them all."""
 REPEATS = 3
 """Once a seller has gone back to earlier prices this often, the changes are no longer one-offs."""
 CHANCE, SUSPECT = 0.01, 0.2
@@ -17,10 +21,12 @@ CHANCE, SUSPECT = 0.01, 0.2
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
-    """A level is one of a location's own prices, counted from its lowest."""
+    """A level is one of a location's own prices, or a band of them, counted from its lowest."""
 
+    many: Array
+    """Whether each location's levels are bands."""
     levels: Floats
-    """Locations by levels: the prices, then NaN."""
+    """Locations by levels: the lowest price of each, then NaN."""
     level: Ints
     """Each entry's level."""
     era: Ints
@@ -41,28 +47,33 @@ class Pattern:
         return self.in_week & self.in_era
 
     def table(self, log: SalesLog, group: Ints, weights: Floats | None = None) -> Floats:
-        return _table(log.location, self.level, group, self.levels.shape, weights)
+        return _table(log.series, self.level, group, self.levels.shape, weights)
 
 
 def find_pattern(log: SalesLog) -> Pattern:
-    prices = np.unique(log.price)
-    pair = log.location * len(prices) + prices.searchsorted(log.price)
-    pairs = np.unique(pair)
-    owner = pairs // len(prices)
-    rank = np.arange(len(pairs)) - owner.searchsorted(owner)
-    levels = np.full((len(log.names), rank.max() + 1), np.nan)
-    levels[owner, rank] = prices[pairs % len(prices)]
-    level, era = rank[pairs.searchsorted(pair)], _eras(log)
+    level, many = np.zeros(len(log), np.int64), np.zeros(len(log.locations), bool)
+    levels = np.full((len(log.locations), FEW), np.nan)
+    for place, own in enumerate(log.slices):
+        prices = np.unique(log.price[own])
+        if len(prices) > FEW:
+            many[place] = True
+            prices = np.unique(
+                np.quantile(log.price[own], np.arange(BANDS) / BANDS, method="lower")
+            )
+        levels[place, : len(prices)] = prices
+        level[own] = prices.searchsorted(log.price[own], "right") - 1
+    levels, era = levels[:, : level.max() + 1], _eras(log)
 
-    by_weekday = _table(log.location, level, log.weekday, levels.shape, least=7)
+    by_weekday = _table(log.series, level, log.weekday, levels.shape, least=7)
     by_weekend = np.stack((by_weekday[..., :5].sum(axis=2), by_weekday[..., 5:].sum(axis=2)), 2)
     by_chance = _by_chance(by_weekend)
     weekly = np.minimum(_by_chance(by_weekday), by_chance) < CHANCE
-    by_era = _table(log.location, level, era, levels.shape)
+    by_era = _table(log.series, level, era, levels.shape)
     in_era = _linked(by_era, by_era[..., 0].argmax(axis=1))
     in_week = _linked(by_weekday, (by_weekday.sum(axis=2) * in_era).argmax(axis=1))
     in_week = np.where(weekly[:, None], in_week, np.isfinite(levels))
-    return Pattern(levels, level, era, weekly, by_chance < SUSPECT, _trending(log), in_week, in_era)
+    suspect = by_chance < SUSPECT
+    return Pattern(many, levels, level, era, weekly, suspect, _trending(log), in_week, in_era)
 
 
 def _table(
@@ -94,9 +105,9 @@ def _by_chance(days: Floats) -> Floats:
 
 def _trending(log: SalesLog) -> Array:
     count = np.maximum(log.total(), 1)
-    price, day = (x - (log.total(x) / count)[log.location] for x in (log.price, log.day))
+    price, day = (x - (log.total(x) / count)[log.series] for x in (log.price, log.day))
     explained = log.total(price * day) ** 2 > (log.total(price**2) * log.total(day**2) + 1e-9) / 3
-    return explained & (log.days_open >= 10)
+    return explained & (log.periods_open >= 10)
 
 
 def _linked(days: Floats, anchor: Ints) -> Array:
@@ -117,14 +128,14 @@ def _eras(log: SalesLog) -> Ints:
     """
     starts = log.main[log.spells]
     length = np.diff(log.spells, append=len(log.main))
-    long = length >= np.clip(0.15 * log.days_open, 5, 28)[log.location[starts]]
+    long = length >= np.clip(0.15 * log.periods_open, 5, 28)[log.series[starts]]
     starts = starts[long]
-    owner, price = log.location[starts], log.price[starts]
+    owner, price = log.series[starts], log.price[starts]
     changed = (np.diff(owner, prepend=-1) != 0) | (np.diff(price, prepend=0) != 0)
     starts, era = starts[changed], np.zeros(len(log), np.int64)
     for own in np.split(starts, np.flatnonzero(np.diff(owner[changed])) + 1):
-        if len(own) > 1 and len(own) - len(set(log.price[own].tolist())) < REPEATS:
-            first = log.location.searchsorted(log.location[own[0]])
-            for start in own[1:][1 - MAX_ERAS :]:
+        if 1 < len(own) <= MAX_ERAS and len(own) - len(set(log.price[own].tolist())) < REPEATS:
+            first = log.series.searchsorted(log.series[own[0]])
+            for start in own[1:]:
                 era[first : log.opening.searchsorted(log.opening[start])] += 1
     return era

@@ -5,17 +5,21 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from abm_bandits.advice.fit.calendar import FEW
 from abm_bandits.advice.log.sales import SalesLog
 from abm_bandits.core.arrays import Floats
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.settings import Count, NonNegative, Seed, Settings
 from abm_bandits.learners.by_hand.factory import Prices
-from abm_bandits.viz.wording import counted, listed
+from abm_bandits.viz.wording import listed
 
 MAX_PRICES = 40
-"""Of candidates, and of logged prices at one location."""
-USUAL = 12
-"""How many of a log's prices are candidates by default."""
+STRETCH = 1.05
+"""Where a seller's prices range freely, the candidates reach this factor beyond them."""
+HABIT = 0.6
+"""A price ending is the seller's habit if this share of the prices have it."""
+STEPS = (100_000, 10_000, 5000, 1000, 500, 100, 50, 10, 5, 1)
+"""In cents: the steps between prices that end alike."""
 
 
 class Rules(Settings):
@@ -26,6 +30,7 @@ class Rules(Settings):
     max_change: NonNegative | str | None = None
     hold_days: Count = 1
     one_price: bool = False
+    market_price: bool | None = None
     seed: Seed = 0
 
     def reach(self, price: float) -> float:
@@ -46,94 +51,111 @@ def label(price: float) -> str:
     return f"{price:.12g}"
 
 
-def without_rare_prices(log: SalesLog, rules: Rules) -> SalesLog:
-    """Keep at most `MAX_PRICES` at each location: the candidates, then the most used."""
-    if len(np.unique(log.price)) <= MAX_PRICES:
-        return log
-    keep = np.ones(len(log), bool)
-    for own in _slices(log):
-        prices, which, days = np.unique(log.price[own], return_inverse=True, return_counts=True)
-        wanted = np.isin(prices, [*(rules.prices or []), *log.price[own][-1:]])
-        keep[own] = np.isin(which, np.lexsort((days, wanted))[-MAX_PRICES:])
-    if keep.all():
-        return log
-    return log.entries(keep).noting(
-        f"Left out {counted(int(np.count_nonzero(~keep)), 'day')} at rare prices, to keep "
-        f"{MAX_PRICES} prices at each location. Round the prices to use those days."
-    )
-
-
-def find_candidates(log: SalesLog, rules: Rules, shared: bool) -> tuple[list[Floats], list[str]]:
-    """Each location's candidates in rising order, and notes on how they were found."""
+def find_candidates(
+    log: SalesLog, rules: Rules, costs: Floats, shared: bool
+) -> tuple[list[Floats], list[str]]:
+    """Each series' candidates in rising order, and notes on how they were found."""
     notes: list[str] = []
-    if rules.prices:
-        menus = [np.sort(rules.prices)] * len(log.names)
-    elif not len(log):
-        raise InputError(f"{log.source} has no sales yet, so give the candidate prices")
-    else:
-        menus, notes = _logged_menus(log, shared)
-    if losing := sorted({p for menu in menus for p in menu[menu <= rules.unit_cost]}):
-        menus = [menu[menu > rules.unit_cost] for menu in menus]
-        notes.append(f"Ruled out {listed(map(label, losing))}: not above the unit cost.")
-    for name, menu in zip(log.names, menus, strict=True):
-        if not len(menu):
-            raise InputError(
-                f"no candidate price for {name!r} is above the unit cost of {rules.unit_cost:g}"
-            )
-    return menus, notes
+    menus: list[Floats] = []
+    for product, places in log.ranges.items():
+        own = log.of(product)
+        if rules.prices:
+            found = _given_menus(own, np.sort(rules.prices), len(log.ranges) > 1)
+        elif len(own):
+            found = _logged_menus(own, shared, notes)
+        else:
+            what = f" of {product!r}" * (len(log.ranges) > 1)
+            raise InputError(f"{log.source} has no sales{what} yet, so give the candidate prices")
+        floors = np.full(len(places), costs[places].max()) if shared else costs[places]
+        for place, menu, cost in zip(places, found, floors, strict=True):
+            if menu[-1] <= cost and (rules.unit_cost or rules.prices):
+                raise InputError(
+                    f"no candidate price for {log.names[place]!r} is above the unit cost of {cost:g}"
+                )
+            if menu[-1] <= cost:
+                notes.append(f"No price of {product} is above its cost, so kept to the highest.")
+            elif menu[0] <= cost:
+                notes.append("Ruled out the prices that are not above the unit cost.")
+            menus.append(menu[menu > cost] if menu[-1] > cost else menu[-1:])
+    return menus, list(dict.fromkeys(notes))
 
 
-def _logged_menus(log: SalesLog, shared: bool) -> tuple[list[Floats], list[str]]:
-    slices, stray = _slices(log), np.zeros(len(log), bool)
-    for own in slices:
+def _given_menus(log: SalesLog, prices: Floats, several: bool) -> list[Floats]:
+    """Of one list for several products, each takes the part near its own prices."""
+    if several and len(log):
+        near = prices[(prices >= log.price.min() / 1.5) & (prices <= log.price.max() * 1.5)]
+        prices = near if len(near) else log.price[-1:]
+    return [prices] * len(log.locations)
+
+
+def _logged_menus(log: SalesLog, shared: bool, notes: list[str]) -> list[Floats]:
+    stray = np.zeros(len(log), bool)
+    for own in log.slices:
         if own.stop > own.start:
             _, which, days = np.unique(log.price[own], return_inverse=True, return_counts=True)
             ratio = log.price[own] / np.sort(log.price[own])[len(which) // 2]
-            stray[own] = (days[which] == 1) & (np.maximum(ratio, 1 / ratio) > 3) & (days.max() > 4)
-    notes = []
+            stray[own] = (days[which] == 1) & (np.maximum(ratio, 1 / ratio) > 3) & (len(which) > 5)
     if stray.any():
         odd = listed(map(label, np.unique(log.price[stray])), 5)
         notes.append(f"Not a candidate, being charged once and far from the usual price: {odd}.")
-    common, few = _most_used(log.price[~stray]), len(np.unique(log.price[~stray])) <= USUAL
-    menus = []
-    for own in slices:
-        tried = log.price[own][~stray[own]]
+    log = log.entries(~stray)
+    distinct, endings = np.unique(log.price), _endings(log.price)
+    common, menus = distinct if len(distinct) <= FEW else _spread(log.price, endings), []
+    for own, last in zip(log.slices, log.standing[0], strict=True):
+        tried = log.price[own]
         if shared or not len(tried):
             menus.append(common)
-        elif few:
+        elif len(distinct) <= FEW:
             menus.append(common[(common >= tried.min() / 2) & (common <= tried.max() * 2)])
+        elif len(np.unique(tried)) <= FEW:
+            menus.append(np.unique(tried))
         else:
-            menus.append(_most_used(tried))
+            menus.append(_spread(tried, endings, last))
     if any(len(menu) == 1 for menu in menus):
         notes.append("Where the log offers one price, added candidates about 10% below and above.")
-    return [menu if len(menu) > 1 else _around(menu[0]) for menu in menus], notes
+    return [menu if len(menu) > 1 else _around(menu[0]) for menu in menus]
 
 
-def _most_used(prices: Floats) -> Floats:
-    distinct, days = np.unique(prices, return_counts=True)
-    return np.sort(distinct[np.argsort(-days, kind="stable")[:USUAL]])
+def _endings(prices: Floats) -> list[tuple[int, int]]:
+    """The steps and remainders, in cents, that most prices keep to, from the coarsest.
+
+    >>> _endings(np.array([1.99, 2.49, 2.99, 3.49]))[:2]
+    [(50, 49), (10, 9)]
+    """
+    cents, found = np.round(100 * prices).astype(np.int64), []
+    for step in STEPS:
+        remainders, counts = np.unique(cents % step, return_counts=True)
+        alike = cents % step == remainders[counts.argmax()]
+        if alike.mean() >= HABIT and len(np.unique(cents[alike])) > 1:
+            found.append((step, int(remainders[counts.argmax()])))
+    return found
+
+
+def _spread(prices: Floats, endings: list[tuple[int, int]], last: float = np.nan) -> Floats:
+    """Up to `FEW` prices with the seller's endings, over the range of these."""
+    # A price that was charged once may be a slip, unless the seller is on the way there.
+    low, high = np.quantile(prices, [0.02, 0.98])
+    low, high = (
+        min(low, np.median(prices[-3:])) / STRETCH,
+        max(high, np.median(prices[-3:])) * STRETCH,
+    )
+    wanted = np.geomspace(low, high, FEW)
+    for step, rest in endings:
+        grid = np.unique(np.round((100 * wanted - rest) / step) * step + rest) / 100
+        grid = grid[(grid >= low - 0.005) & (grid <= high + 0.005) & (grid > 0)]
+        if len(grid) >= 3:
+            # The latest price takes its neighbour's place, so that it can be kept.
+            if low <= last <= high and round(100 * last, 6) % step == rest:
+                grid[np.abs(grid - last).argmin()] = last
+            return grid
+    return np.unique([float(f"{price:.3g}") for price in wanted])
 
 
 def _around(price: float) -> Floats:
     """
-    >>> _around(12).tolist(), _around(2.49).tolist()
-    ([11.0, 12.0, 13.0], [2.29, 2.49, 2.69])
+    >>> _around(12).tolist(), _around(2.49).tolist(), _around(7.99).tolist()
+    ([11.0, 12.0, 13.0], [2.29, 2.49, 2.69], [6.99, 7.99, 8.99])
     """
-    step = float(f"{price / 10:.1g}")
+    steps = 10 ** np.floor(np.log10(price / 10)) * np.array([1, 2, 5, 10])
+    step = steps[np.abs(np.log(steps / price * 10)).argmin()]
     return np.round([price - step, price, price + step], 9)
-
-
-def _slices(log: SalesLog) -> list[slice]:
-    starts = log.location.searchsorted(np.arange(len(log.names) + 1)).tolist()
-    return list(map(slice, starts, starts[1:]))
-
-
-def within_reach(menu: Floats, today: float, rules: Rules) -> Floats:
-    """The candidates that allowed steps lead to. If there is none, today's price stays."""
-    if np.isnan(today):
-        return menu
-    reached, newest = np.zeros(len(menu), bool), [today]
-    while len(newest):
-        near = np.any([np.abs(menu - price) <= rules.reach(price) for price in newest], axis=0)
-        newest, reached = menu[near & ~reached].tolist(), reached | near
-    return menu[reached] if reached.any() else np.array([today])

@@ -1,4 +1,4 @@
-"""Handing the adjusted log to a learner, and holding its choice to the seller's rules."""
+"""The next prices: a learner's choice, held to the evidence and to the seller's rules."""
 
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from numpy.random import Generator
 from abm_bandits.advice.fit.candidates import Rules
 from abm_bandits.advice.fit.outlook import Evidence, Outlook
 from abm_bandits.advice.log.sales import SalesLog
-from abm_bandits.core.arrays import Floats, Ints
+from abm_bandits.core.arrays import Floats
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.streams import stream
 from abm_bandits.core.usercode import blamed
@@ -22,7 +22,9 @@ MOST_OFFERS = 20_000_000
 """A longer history is scaled down for a learner that must be told each outcome."""
 MOST_DAYS = 1000
 PATIENCE = 3
-"""After this many days at a single price, another is tried whatever the learner thinks."""
+"""After this many periods at a single price, another is tried whatever the learner thinks."""
+PLAUSIBLE = 0.25
+"""A trial has at least this share of the likeliest price's chance of being the best."""
 CONVERSION = 0.25
 """Where only units are known, the share of passers-by taken to buy at the best-selling price."""
 
@@ -50,136 +52,134 @@ def suitable_learner(learner: Any, one_price: bool) -> tuple[LearnerSpec, str]:
 
 
 def choose_prices(
-    log: SalesLog, outlooks: list[Outlook], spec: LearnerSpec, scope: str, rules: Rules
+    log: SalesLog,
+    outlooks: list[Outlook],
+    spec: LearnerSpec,
+    scope: str,
+    rules: Rules,
+    next_day: int,
 ) -> list[Choice]:
-    """A choice for each location. A shared memory has the same outlook at all of them."""
-    today, age = log.standing()
+    """A choice for each location of one product. A shared memory has one outlook for them all."""
+    today, age = log.standing
     # The same log must give the same advice, and tomorrow's log a fresh draw.
-    rng = stream(rules.seed, 0, "advice", f"{log.next_day} {len(log)} {log.sales.sum():.6g}")
+    state = f"{log.products[0]} {next_day} {len(log)} {log.sales.sum():.6g}"
+    rng = stream(rules.seed, 0, "advice", state)
     if scope == "g1":
-        choice = _one_price(outlooks[0], today, age, spec, rules, rng, log)
-        return [choice] * len(outlooks)
+        standing = np.unique(today[np.isfinite(today)])
+        wanted = _wanted(spec, outlooks[:1], 1, log, rng)[0]
+        held = len(standing) == 1 and age.max() < rules.hold_days
+        return [_ruled(outlooks[0], wanted, standing, held, rules, rng)] * len(outlooks)
     groups = defaultdict(list)
     for place, outlook in enumerate(outlooks):
-        groups[outlook.prices[outlook.candidate].tobytes()].append(place)
-    wanted = today.copy()
+        groups[outlook.prices[outlook.candidate].tobytes(), outlook.unit_cost].append(place)
+    prices = today.copy()
     for places in groups.values():
         if spec.family != "fixed" or np.isnan(today[places]).any():
-            members = [outlooks[place] for place in places]
-            wanted[places] = _ask(
-                spec, members[:1] if scope == "c1" else members, len(places), log, rng
-            )
+            members = [outlooks[place] for place in places[: 1 if scope == "c1" else None]]
+            prices[places] = _wanted(spec, members, len(places), log, rng)
     if spec.family == "fixed":
-        return [Choice(price, False, "kept") for price in np.where(np.isnan(today), wanted, today)]
-    choices = []
-    for outlook, price, now, days in zip(outlooks, wanted, today, age, strict=True):
-        menu = outlook.prices[outlook.candidate]
-        allowed = menu[~(np.abs(menu - now) > rules.reach(now))]
-        held = days < rules.hold_days and now in menu
-        choices.append(_ruled(outlook, price, allowed, now if held else np.nan, rng))
-    return choices
+        return [Choice(price, False, "kept") for price in np.where(np.isnan(today), prices, today)]
+    return [
+        _ruled(outlook, price, now[np.isfinite(now)], days < rules.hold_days, rules, rng)
+        for outlook, price, now, days in zip(outlooks, prices, today[:, None], age, strict=True)
+    ]
 
 
-def _one_price(
-    outlook: Outlook,
-    today: Floats,
-    age: Ints,
-    spec: LearnerSpec,
-    rules: Rules,
-    rng: Generator,
-    log: SalesLog,
+def _plausible(outlook: Outlook) -> Floats:
+    """Each price's chance of being the best, or 0 if the evidence is against charging it."""
+    chances = outlook.chance_best * outlook.supported
+    chances = chances if chances.any() else outlook.chance_best
+    chances = chances * (chances >= PLAUSIBLE * chances.max())
+    return chances / chances.sum()
+
+
+def _ruled(
+    outlook: Outlook, wanted: float, today: Floats, held: bool, rules: Rules, rng: Generator
 ) -> Choice:
-    standing = np.unique(today[np.isfinite(today)])
-    allowed = outlook.prices
-    for price in standing:
+    """`today` has the latest prices of the locations that the choice is for."""
+    menu, obstacle, leader = outlook.prices[outlook.candidate], outlook.obstacle, outlook.leader
+    if (
+        held
+        and len(today)
+        and today[0] > outlook.unit_cost
+        and (not rules.prices or today[0] in menu)
+    ):
+        return Choice(today[0], False, "held")
+    allowed = menu
+    for price in today:
         allowed = allowed[np.abs(allowed - price) <= rules.reach(price)]
-    if not len(allowed):
+    if not len(allowed) and len(today) > 1:
         raise InputError("no candidate is within the largest change of every location's price")
-    held = len(standing) == 1 and age.max() < rules.hold_days and standing[0] in allowed
-    wanted = _ask(spec, [outlook], 1, log, rng)[0]
-    return _ruled(outlook, wanted, allowed, standing[0] if held else np.nan, rng)
-
-
-def _ruled(outlook: Outlook, wanted: float, allowed: Floats, held: float, rng: Generator) -> Choice:
-    obstacle, leader = outlook.obstacle, outlook.leader
-    if not np.isnan(held):
-        return Choice(held, held != leader, "held")
     if not len(allowed):
-        allowed = outlook.prices[outlook.candidate]
-    price = allowed[np.abs(allowed - wanted).argmin()]
-    fresh = np.setdiff1d(allowed, outlook.prices[outlook.measured])
-    if obstacle == Evidence.WEEKDAY and len(allowed) > 1:
-        # Only chance, and no rule of ours, is sure to break a link with the weekday.
-        return Choice(rng.choice(allowed), True, "drawn at random")
+        return Choice(today[0], False, "limited")
+    chances = _plausible(outlook)
+    if wanted != leader and not chances[outlook.at(wanted)]:
+        wanted = outlook.prices[chances.argmax()] if np.isnan(leader) else leader
+    trials = np.intersect1d(allowed, outlook.prices[chances > 0])
+    if obstacle in (Evidence.WEEKDAY, Evidence.DEMAND) and len(trials) > 1:
+        # Only chance, and no rule of ours, is sure to break a link with the weekday or the crowd.
+        return Choice(rng.choice(trials), True, "drawn at random")
+    fresh = np.setdiff1d(trials, outlook.prices[outlook.measured])
     if obstacle == Evidence.ONE_OFF:
-        earlier = np.intersect1d(fresh, outlook.prices[outlook.days > 0])
+        earlier = np.intersect1d(fresh, outlook.prices[outlook.periods > 0])
         fresh = earlier if len(earlier) else fresh
     if obstacle == Evidence.NEVER_VARIED and outlook.has_offers:
         # There is nothing to learn from a price that would earn less if every offer sold.
-        earned = outlook.demand * (outlook.prices - outlook.unit_cost)
-        fresh = fresh[fresh - outlook.unit_cost > earned[outlook.measured].max()]
-    stuck = obstacle == Evidence.NEVER_VARIED and outlook.days.max() >= PATIENCE
+        ceiling = outlook.volume * (fresh - outlook.unit_cost)
+        fresh = fresh[ceiling > outlook.expected[outlook.measured].max(initial=0)]
+    stuck = obstacle == Evidence.NEVER_VARIED and outlook.periods.max() >= PATIENCE
+    price = allowed[np.abs(allowed - wanted).argmin()]
     if (stuck or obstacle == Evidence.ONE_OFF) and len(fresh) and price not in fresh:
         return Choice(rng.choice(fresh), True, "to compare")
-    return Choice(price, leader not in (price, wanted), "chosen" if price == wanted else "limited")
+    if price != wanted:
+        return Choice(price, False, "limited")
+    return Choice(price, price != leader, "chosen")
 
 
-def _ask(
+def _wanted(
     spec: LearnerSpec, memories: list[Outlook], places: int, log: SalesLog, rng: Generator
 ) -> Floats:
     """The learner's prices for locations that have the same candidates."""
     menu = memories[0].prices[memories[0].candidate]
-    if len(menu) == 1:
-        return np.full(places, menu[0])
-    cost = memories[0].unit_cost
-    problem: dict[str, Any] = {"prices": menu, "unit_cost": cost, "clusters": places, "rng": rng}
+    if len(menu) == 1 or (spec.family == "ts" and not spec.options):
+        # Thompson sampling charges each price with its chance of being the best.
+        own = memories * (places // len(memories))
+        return np.array([rng.choice(each.prices, p=_plausible(each)) for each in own])
     everyone = np.arange(places)
     with blamed(lambda: "while advising"):
-        if spec.family == "ts" and not spec.options.keys() - {"floor"}:
-            priors = _thompson_priors(memories, menu)
-            outcome = "bernoulli" if log.has_offers else "count"
-            return menu[make_learner(spec, outcome=outcome, **priors, **problem).choose(everyone)]
-        learner = make_learner(spec, **problem)
+        cost = memories[0].unit_cost
+        learner = make_learner(spec, prices=menu, unit_cost=cost, clusters=places, rng=rng)
         _tell(learner, memories, menu, rng)
         # Some learners explore by the number of days, which only choosing advances.
         if not isinstance(learner.engine, SamplingPolicy):
-            for _ in range(min(int(log.days_open.max()), MOST_DAYS)):
+            for _ in range(min(int(log.periods_open.max()), MOST_DAYS)):
                 learner.choose(everyone)
         return menu[learner.choose(everyone)]
 
 
-def _thompson_priors(memories: list[Outlook], prices: Floats) -> dict[str, Any]:
-    """The posteriors of `ts` after the adjusted log: Beta for offers, and Gamma for units."""
-    sales, exposure = effective_history(memories, prices)
-    rest = 1 + exposure - sales if memories[0].has_offers else np.maximum(exposure, 1e-30)
-    return {"prior_alpha": 1 + sales, "prior_beta": rest}
-
-
 def passers_by(outlook: Outlook) -> float:
     """How many offers a day to imagine for a log that has only units."""
-    return np.ceil(outlook.demand.max() / CONVERSION)
+    return np.ceil(outlook.demand[0].max() / CONVERSION)
 
 
 def effective_history(
-    memories: list[Outlook], prices: Floats, visitors: Any = None
+    memories: list[Outlook], prices: Floats, visitors: Any
 ) -> tuple[Floats, Floats]:
-    """Effective sales and exposure, as memories by prices, without the fit's own half sale.
+    """The sales and offers that the log amounts to, as memories by prices.
 
-    With each memory's `visitors` in a day, days of units become offers.
+    With each memory's `visitors` in a period, periods of units become offers.
     """
-    sales, exposure = np.zeros((2, len(memories), len(prices)))
+    sales, offers = np.zeros((2, len(memories), len(prices)))
     for row, outlook in enumerate(memories):
-        known = outlook.measured & np.isin(outlook.prices, prices)
-        sold, exposed = (counts[known] for counts in outlook.counts())
-        if visitors is not None and not outlook.has_offers:
-            refusing = 1 - outlook.demand[known] / visitors[row]
-            sold, exposed = sold * refusing, exposed * visitors[row] * refusing
-        sold = np.maximum(sold - 0.5, 0)
-        if visitors is not None or outlook.has_offers:
-            exposed = np.maximum(exposed - 1, sold)
-        at = prices.searchsorted(outlook.prices[known])
-        sales[row, at], exposure[row, at] = sold, exposed
-    return sales, exposure
+        known = (outlook.measured | (not outlook.blind)) & np.isin(outlook.prices, prices)
+        if known.any():
+            sold, exposed = (counts[known] for counts in outlook.counts())
+            if not outlook.has_offers:
+                refusing = 1 - outlook.demand[0, known] / visitors[row]
+                sold, exposed = sold * refusing, exposed * visitors[row] * refusing
+            at = prices.searchsorted(outlook.prices[known])
+            sales[row, at], offers[row, at] = sold, exposed
+    return sales, offers
 
 
 def _tell(learner: Bandit, memories: list[Outlook], menu: Floats, rng: Generator) -> None:

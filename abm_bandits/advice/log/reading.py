@@ -1,232 +1,257 @@
 """From a file or DataFrame to a `SalesLog`, with a note on every row that is left out."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from abm_bandits.advice.log.days import ORDERS, read_days
-from abm_bandits.advice.log.sales import SalesLog
-from abm_bandits.advice.log.tidying import added_up, tidied
-from abm_bandits.core.arrays import Array, Floats, Ints
+from abm_bandits.advice.log import fields, tills
+from abm_bandits.advice.log.columns import (
+    find_columns,
+    known_headers,
+    match_columns,
+    missing,
+    naming,
+    promotions,
+)
+from abm_bandits.advice.log.days import ORDERS, Days, read_days
+from abm_bandits.advice.log.faults import Faults, left_out
+from abm_bandits.advice.log.gaps import MISSING_DAYS, with_gaps_filled
+from abm_bandits.advice.log.sales import Layout, SalesLog
+from abm_bandits.advice.log.tidying import added_up, at_list_prices, find_period, with_shared_days
+from abm_bandits.core.arrays import Array, Floats
 from abm_bandits.core.errors import InputError, unknown
-from abm_bandits.tables.numerals import MISSING
-from abm_bandits.tables.table import Table, read_table
+from abm_bandits.tables.table import Table, key, read_table
 from abm_bandits.viz.wording import counted, listed
 
-# "sales" alone is no name for units: in many tills it is money.
-COLUMNS = {
-    "day": ("day", "date", "timestamp", "datetime"),
-    "location": ("location", "stall", "store", "shop", "site", "outlet", "branch"),
-    "price": ("price", "unit price"),
-    "bought": ("bought", "purchased"),
-    "offers": ("offers",),
-    "sales": ("sales",),
-    "units": ("units", "units sold", "quantity", "qty"),
-}
-_KINDS = (("offers", "sales"), ("bought",), ("units",))
-MAX_LOCATIONS = 10_000
-_TOTAL = r"(?:.*\W)?(?:sub-? ?|grand ?)?totals?(?:\W.*)?|sum:?"
-_ANSWERS = dict.fromkeys(("yes", "y", "true", "t"), "1") | dict.fromkeys(
-    ("no", "n", "false", "f"), "0"
-)
+Source = str | PathLike[str] | pd.DataFrame
 
 
 def read_log(
-    source: str | PathLike[str] | pd.DataFrame,
+    source: Source,
     columns: Mapping[str, str] | None = None,
     date_order: str | None = None,
     new_locations: Sequence[str] = (),
-    **reading: Any,
+    controls: Sequence[str] = (),
+    missing_days: str | None = None,
+    encoding: str | None = None,
+    **options: Any,
 ) -> SalesLog:
-    """Read `day, location, price` and `bought`, `offers, sales` or `units`.
-
-    `columns` maps those names to the log's own. The other options are those of `read_table`.
-    """
+    """Read a log. `columns` maps roles to its own names, and `options` are for `read_table`."""
     if date_order not in (None, *ORDERS):
         raise unknown("date order", date_order, ORDERS)
-    columns = dict(columns or {})
-    for role in columns.keys() - COLUMNS.keys():
-        raise unknown("kind of column", role, COLUMNS)
-    table = read_table(source, [*chain(*COLUMNS.values()), *columns.values()], **reading)
-    found = _find_columns(table, columns)
-    table = _without_totals(table, found)
-    location, names, merged = _locations(table, found["location"], new_locations)
-    if not names:
-        fix = table.option.format("new-location" if "--" in table.option else "new_locations")
-        names, merged = ["all locations"], [f"The log names no location yet; to name one, {fix}."]
-    price = table.numbers(found["price"], required=False)
-    offers, sales = _outcomes(table, found)
+    if missing_days not in (None, *MISSING_DAYS):
+        raise unknown("meaning of missing days", missing_days, MISSING_DAYS)
+    given, options = dict(columns or {}), options | {"encoding": encoding or "UTF-8"}
+    table, exported = tills.from_export(read_table(source, known_headers(given), **options))
+    usual = {role: name for role, name in exported.items() if table.find(name)}
+    found = find_columns(table, usual | given)
+    table = tills.without_totals(table, found)
+    promoted = promotions(table, found)
+    named = [table.column(name) for name in controls]
+    for name in set(named) & set(found.values()):
+        raise InputError(f"{name!r} is already read as part of the log, so it cannot be a control")
+    kinds = fields.find_controls(table, list(dict.fromkeys(promoted + named)))
+    layout = Layout(found, kinds, tuple(promoted), date_order, options)
+    new = [*filter(None, map(str.strip, new_locations))]
+    rows, table = _read_rows(table, layout, new, bool(exported))
+
+    log = added_up(rows)
+    if log.period == "test" and len(log) < len(rows):
+        raise missing(table, "day")
+    single_sales = bool(exported) or len(rows) > 1.2 * len(log)
+    if not exported:
+        _refuse_mixtures(rows, log, table)
+    if not log.has_offers and (exported or "takings" in found):
+        log = added_up(at_list_prices(rows, tills.with_options(table)))
+    elif "bought" not in found and len(log) < len(rows):
+        shared = counted(len(rows) - len(log), "row")
+        log = log.noting(f"Added {shared} to another of the same location, day and price.")
+    if not len(log) or log.period == "test":
+        return log
+    return with_gaps_filled(with_shared_days(log), single_sales, missing_days, table.hint)
+
+
+def _read_rows(
+    table: Table, layout: Layout, new: list[str], exported: bool
+) -> tuple[SalesLog, Table]:
+    """An entry for each usable row, in the file's order, and those rows."""
+    faults, found = Faults(table), layout.columns
+    offers, sales = _outcomes(faults, found)
+    money = found.get("price") or found["takings"]
+    price = faults.numbers(money)
+    sold = np.where(sales == 0, np.nan, sales)
+    price = price / sold if "takings" in found else price
+    price = price - np.nan_to_num(tills.discounts(table) / sold) * exported
+    if "takings" in found or exported:
+        price = np.where(price < 0.1, price.round(4), price.round(2))
 
     refund = (sales < 0) | ((price < 0) & (sales > 0))
-    empty = ~refund & (np.isnan(sales + offers) | (np.isnan(price) & (sales == 0)))
-    free = ~refund & ~empty & (price == 0)
-    idle = ~refund & ~empty & ~free & (offers == 0) & (sales == 0)
-    kept = ~(refund | empty | free | idle)
-    _refuse(table, kept & ~((price >= 1e-6) & (price < 1e12)), "{} is no price", found["price"])
+    unsold = np.isnan(price) & (sales == 0)
+    reasons = {
+        "of refunds, which say nothing of demand on their day": refund,
+        "with no sales figure": np.isnan(sales + offers),
+        "with a price of 0": price == 0,
+        "with no offers": (offers == 0) & (sales == 0),
+    }
+    skipped, notes = np.zeros(len(table), bool), [*table.notes]
+    for what, which in reasons.items():
+        notes += left_out(table, which & ~skipped & ~faults.bad, what)
+        skipped |= which & ~faults.bad
+    faults.bad |= skipped  # So that nothing else is held against them.
+    faults.add(~unsold & ~(price >= 1e-6), money, "which is no price")
     if "offers" in found:
-        _refuse(table, kept & (offers < 0), "{} is below 0", found["offers"])
-        _refuse(table, kept & (sales > offers), "{} is more than the offers", found["sales"])
-    notes = [*table.notes, *merged]
-    for rows, what in (
-        (refund, "of refunds, which say nothing of demand on their day"),
-        (empty, "with no sales figure or price"),
-        (free, "with a price of 0"),
-        (idle, "with no offers"),
-    ):
-        notes += _left_out(table, rows, what)
+        faults.add(offers < 0, found["offers"], "which is below 0")
+        faults.add(sales > offers, found["sales"], "which is more than the offers")
+    for column in filter(None, map(found.get, ("location", "product"))):
+        faults.add((table.text(column, required=False) == "").to_numpy(bool), column, "")
+    days = Days(np.ones(len(table), np.int64), False, "test")
+    if "day" in found:
+        days = read_days(faults, found["day"], layout.date_order)
+    controls = fields.read_controls(faults, layout.controls)
+    sold_out = fields.read_sold_out(faults, found, sales)
+    cost = _costs(table, found, price, sold)
+    kept = ~faults.bad
+    faults.bad &= ~skipped
+    notes += faults.notes()
 
-    if not kept.all():
-        table = table.rows(kept)
-    day, dated = read_days(table, found["day"], date_order)
-    entries = (location[kept], day, price[kept], offers[kept], sales[kept])
-    log = added_up(SalesLog(names, *entries, "units" not in found, dated, table.name, (*notes,)))
-    if "bought" not in found and len(log) < len(table):
-        shared = counted(len(table) - len(log), "row")
-        log = log.noting(f"Added {shared} to another of the same location, day and price.")
-    return tidied(_of_one_product(log, table))
-
-
-def _find_columns(table: Table, given: dict[str, str]) -> dict[str, str]:
-    found = {role: table.column(name) for role, name in given.items()}
-    for role, names in COLUMNS.items():
-        if role not in found and (name := table.find(*names)) and name not in found.values():
-            found[role] = name
-    # Beside a date, a column called "day" holds the day of the week or of the month.
-    if "day" not in given and (name := table.find("date")) and name not in found.values():
-        found["day"] = name
-    for role in ("day", "location", "price"):
-        if role not in found:
-            raise _missing(table, role)
-    if "offers" in found and "sales" not in found:
-        if not (sold := found.get("bought") or found.get("units")):
-            raise _missing(table, "sales")
-        found["sales"] = sold
-    kinds = [kind for kind in _KINDS if found.keys() >= set(kind)]
-    if not kinds:
-        raise _missing(table, "units", "'bought', 'offers' and 'sales', or 'units'")
-    kind = next((kind for kind in kinds if given.keys() & set(kind)), kinds[0])
-    return {role: found[role] for role in ("day", "location", "price", *kind)}
-
-
-def _missing(table: Table, role: str, what: str = "") -> InputError:
-    example = f"{role}=NAME" if "--" in table.option else f"{{{role!r}: NAME}}"
-    return InputError(
-        f"{table.name} has no column {what or repr(role)}; its columns are "
-        f"{listed(table.columns)}; {table.option.format('columns')} as {example}"
+    series, products, locations, merged = _series(table.rows(~faults.bad), found, new)
+    series, day = series[kept[~faults.bad]], days.day[kept]
+    entries = price[kept], offers[kept], sales[kept], cost[kept], sold_out[kept]
+    rows = SalesLog(
+        products,
+        locations,
+        series,
+        day,
+        *entries,
+        guessed=np.zeros(len(day), bool),
+        controls=controls[kept],
+        has_offers="units" not in found,
+        dated=days.dated,
+        period=days.period or find_period(series, day),
+        source=table.name,
+        currency=fields.currency(table, money),
+        layout=replace(layout, date_order=days.order),
+        notes=(*notes, *merged),
     )
+    return _priced(rows, table.rows(kept))
 
 
-def _without_totals(table: Table, found: dict[str, str]) -> Table:
-    """Drop totals and subtotals. A place called Total has a day and a price, and is no sum."""
-    day, location, price, *_, sold = (table.text(name, required=False) for name in found.values())
-    undated, unpriced = (day == "").to_numpy(bool), (price == "").to_numpy(bool)
-    called = _says_total(location)
-    totals = _says_total(day) | _says_total(price) | (called & (undated | unpriced))
-    unnamed = undated & (location == "").to_numpy(bool)
-    if unnamed.any():
-        others = table.rows(unnamed).cells
-        totals[unnamed] |= np.any([_says_total(cells) for _, cells in others.items()], axis=0)
-        # Some people leave the sum at the foot of a column unlabelled, or end with a remark.
-        foot = np.arange(len(table)) >= len(table) - np.argmin(unnamed[::-1])
-        totals |= foot & (unpriced | (sold == "").to_numpy(bool))
-    if (suspects := called & ~totals).any():
-        rest = table.rows(~totals)
-        amount = pd.Series(_amounts(rest, str(sold.name)))
-        own = called[~totals]
-        days = day.to_numpy()[~totals]
-        sums = (amount * ~own).groupby(days).transform("sum")
-        if np.allclose(amount[own], sums[own]):
-            totals |= suspects
-    if not totals.any():
-        return table
-    notes = (*table.notes, *_left_out(table, totals, "of totals"))
-    return replace(table.rows(~totals), notes=notes)
+def _priced(rows: SalesLog, table: Table) -> tuple[SalesLog, Table]:
+    """A period that sold nothing may have no price. It had the one before, or else the next."""
+    if not np.isnan(rows.price).any():
+        return rows, table
+    order = np.argsort(rows.day, kind="stable")
+    price = pd.Series(rows.price[order], order).groupby(rows.series[order]).ffill()
+    price = price.groupby(rows.series[order]).bfill().sort_index().to_numpy()
+    known = np.isfinite(price)
+    rows = replace(rows, price=price).noting(*left_out(table, ~known, "with no price"))
+    return rows.entries(known), table.rows(known)
 
 
-def _says_total(cells: pd.Series) -> Array:
-    # Searching the distinct cells first is quicker, unless nearly all differ, as time stamps do.
-    repetitive = len(cells) > 10_000 and cells.head(10_000).nunique() < 5000
-    if repetitive and not _says_total(pd.Series(cells.unique())).any():
-        return np.zeros(len(cells), bool)
-    return cells.str.fullmatch(_TOTAL, case=False).to_numpy(bool, copy=True)
+def _series(
+    table: Table, found: dict[str, str], new: list[str]
+) -> tuple[Array, list[str], list[str], list[str]]:
+    """Each row's series, each series' product and location, and notes."""
+    place, places, notes = fields.read_names(table, found.get("location"), "location", new)
+    item, items, more = fields.read_names(table, found.get("product"), "product")
+    if not places:
+        fix = table.hint("new_location" if "--" in table.option else "new_locations")
+        places, notes = ["all locations"], [f"The log names no location yet; to name one, {fix}."]
+    items, pair = items or ["all products"], item * len(places) + place
+    fresh = np.setdiff1d(np.arange(len(places)), place)
+    pairs = np.union1d(pair, np.add.outer(np.arange(len(items)) * len(places), fresh))
+    products, locations = np.divmod(pairs, len(places))
+    names = [items[i] for i in products], [places[i] for i in locations]
+    return pairs.searchsorted(pair), *names, notes + more
 
 
-def _locations(table: Table, column: str, new: Sequence[str]) -> tuple[Ints, list[str], list[str]]:
-    """Each row's location, the names in natural order, and notes on spellings taken as one."""
-    codes, spellings = table.text(column).factorize()
-    if len(spellings) > MAX_LOCATIONS:
-        raise InputError(
-            f"{table.name} has {len(spellings):,} locations, and the limit is {MAX_LOCATIONS:,}"
-        )
-    written = [*spellings, *filter(None, map(str.strip, new))]
-    keys = [" ".join(name.split()).casefold() for name in written]
-    usual: dict[str, str] = {}
-    for place in np.argsort(-np.bincount(codes, minlength=len(written)), kind="stable"):
-        usual.setdefault(keys[place], written[place])
-    ranks = {key: rank for rank, key in enumerate(sorted(usual, key=_naturally))}
-    others = [f"{n!r} as {usual[k]!r}" for n, k in zip(written, keys, strict=True) if n != usual[k]]
-    notes = [f"Read {listed(others, 5)}."] if others else []
-    return np.array([ranks[key] for key in keys], np.int64)[codes], [usual[k] for k in ranks], notes
+def _outcomes(faults: Faults, found: dict[str, str]) -> tuple[Floats, Floats]:
+    """Each row's exposure (1 where it is not counted) and sales."""
+    exposure = np.ones(len(faults.table))
+    if "bought" in found:
+        sales, garbled = fields.read_flags(faults.table, found["bought"])
+        wrong = garbled | (np.isfinite(sales) & ~np.isin(sales, (-1, 0, 1)))
+        faults.add(wrong, found["bought"], "which is not 1 or 0, yes or no")
+    elif "offers" in found:
+        exposure, sales = faults.numbers(found["offers"]), faults.numbers(found["sales"])
+        for role, values in (("sales", sales), ("offers", exposure)):
+            faults.add(values % 1 > 0, found[role], "which is not a whole number")
+    else:
+        sales = faults.numbers(found["units"])
+        if key(found["units"]) == "logmove":  # As scanner data sets are published.
+            sales = np.exp(sales.clip(max=27)).round(2)
+        if "days" in found:
+            exposure = faults.numbers(found["days"])
+            faults.add(exposure <= 0, found["days"], "which is not above 0")
+    return exposure, sales
 
 
-def _naturally(name: str) -> tuple[list[str], str]:
-    """Sorts stall 2 before stall 10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)], name
+def _costs(table: Table, found: dict[str, str], price: Floats, sold: Floats) -> Floats:
+    if "cost" not in found:
+        return np.full(len(table), np.nan)
+    cost = table.readable_numbers(found["cost"])[0]
+    # A cost that is mostly above the price, but not when shared out, is that of the whole row.
+    several = (sold > 1) & np.isfinite(cost)
+    whole = several & (cost > price) & (cost / sold < price) & (cost / sold > price / 20)
+    return np.where(cost >= 0, cost / sold if whole.sum() > several.sum() / 2 else cost, np.nan)
 
 
-def _outcomes(table: Table, found: dict[str, str]) -> tuple[Floats, Floats]:
-    """Each row's offers (1 where they are not counted) and sales."""
-    role = list(found)[-1]
-    sales = _amounts(table, found[role]) if role == "bought" else table.numbers(found[role], False)
-    offers = table.numbers(found["offers"], False) if "offers" in found else np.ones(len(table))
-    for name, values in ((role, sales), ("offers", offers)):
-        if name in found:
-            _refuse(table, np.abs(values) > 1e12, "{} is too large", found[name])
-            if name == "bought":
-                wrong = np.isfinite(values) & ~np.isin(values, (-1, 0, 1))
-                _refuse(table, wrong, "{} is not 1 or 0, yes or no", found[name])
-            elif name != "units":
-                _refuse(table, values % 1 > 0, "{} is not a whole number", found[name])
-    return offers, sales
-
-
-def _amounts(table: Table, column: str) -> Floats:
-    """A column of numbers, in which yes and no stand for 1 and 0."""
-    codes, spellings = table.text(column, required=False).factorize()
-    words = [_ANSWERS.get(s.lower(), "" if s.lower() in MISSING else s) for s in spellings]
-    cells = table.cells.assign(**{column: pd.array(words, spellings.dtype).take(codes)})
-    return replace(table, cells=cells).numbers(column, required=False)
-
-
-def _refuse(table: Table, wrong: Array, message: str, column: str | None = None) -> None:
-    if wrong.any():
-        row = int(wrong.argmax())
-        if column:
-            message = message.format(f"{column} is {table.text(column, False).iloc[row]!r}, which")
-        raise table.error(row, message)
-
-
-def _left_out(table: Table, rows: Array, what: str) -> list[str]:
-    lines = table.lines[rows]
-    word = ("line" if table.separator else "row") + "s" * (len(lines) > 1)
-    note = f"Left out {counted(len(lines), 'row')} {what} ({word} {listed(lines, 5)})."
-    return [note] if len(lines) else []
-
-
-def _of_one_product(log: SalesLog, table: Table) -> SalesLog:
+def _refuse_mixtures(rows: SalesLog, log: SalesLog, table: Table) -> None:
     """Prices of different goods on one day would pass for a test of one good's price."""
-    column = table.find("product", "item", "sku")
-    if column is None or len(products := table.text(column, required=False).unique()) < 2:
-        return log
-    if len(log.main) < len(log):
-        raise InputError(
-            f"{table.name} lists several products in {column!r} ({listed(products, 5)}); "
-            "keep the rows of one, or remove that column if they are all one product"
-        )
-    return log.noting(f"Took every {column} ({listed(products, 5)}) as the same product.")
+    if log.has_offers or len(log) < 1.5 * len(log.main) or len(log.main) < 5:
+        return
+    used = {*log.layout.columns.values(), *(name for name, _ in log.layout.controls)}
+    price = np.log(rows.price / log.usual_price[rows.series])
+    for column in (name for name in table.columns if name not in used):
+        codes, kinds = table.text(column, required=False).factorize()
+        if 1 < len(kinds) <= len(rows) / 5 and np.isnan(table.readable_numbers(column)[0]).all():
+            explained = np.bincount(codes, price) ** 2 @ (1 / np.bincount(codes))
+            if explained > (0.25 + len(kinds) / len(rows)) * (price @ price):
+                raise InputError(
+                    f"{table.name} has several prices on one day, which go with its column "
+                    f"{column!r} ({listed(kinds, 3)}); {naming(table, 'product', column)} or as "
+                    "the location, or remove that column if it is neither"
+                )
+
+
+def read_plans(source: Source, log: SalesLog) -> SalesLog:
+    """Rows like the log's but without sales, in their order. An unknown series is -1."""
+    layout = log.layout
+    table = read_table(source, known_headers(layout.columns), **layout.options | {"sheet": None})
+    roles = ("day", "location", "product", "price", "offers")
+    own = {r: name for r, name in layout.columns.items() if r in roles and table.find(name)}
+    found, faults = match_columns(table, own), Faults(table)
+    keys = {}
+    for role, names in (("product", log.products), ("location", log.locations)):
+        known = [*map(fields.name_key, names)]
+        if role in found and role in layout.columns:
+            codes, spellings, _ = fields.read_names(table, found[role], role)
+            keys[role] = known, np.array([*map(fields.name_key, spellings)], object)[codes]
+        elif len(set(names)) > 1:
+            raise missing(table, role)
+        else:
+            keys[role] = known, np.full(len(table), known[0], object)
+    series, asked = map(pd.MultiIndex.from_arrays, zip(*keys.values(), strict=True))
+    if "price" not in found:
+        raise missing(table, "price")
+    price = faults.numbers(found["price"])
+    faults.add(~(price >= 1e-6), found["price"], "which is no price")
+    day = np.full(len(table), log.next_day)
+    if "day" in found and "day" in layout.columns and len(table):
+        day, dated, *_ = read_days(faults, found["day"], layout.date_order)
+        if dated != log.dated:
+            raise InputError(
+                f"the log's days are {'dates' if log.dated else 'numbers'}, so those to forecast must be too"
+            )
+    blank = np.full(len(table), np.nan)
+    offers = faults.numbers(found["offers"]) if log.has_offers and "offers" in found else blank
+    controls = fields.read_controls(faults, layout.controls)
+    faults.notes(tolerated=0)
+    never = np.zeros(len(table), bool)
+    entries = {"day": day, "price": price, "exposure": offers, "sales": blank, "cost": blank}
+    flags = {"sold_out": never, "guessed": never, "controls": controls}
+    return replace(log, series=series.get_indexer(asked), **entries, **flags)  # type: ignore[arg-type]

@@ -50,13 +50,9 @@ def _replaceable(paths: list[Path]) -> bool:
     )
 
 
-def refuse_existing(path: Path) -> None:
+def write_new(path: Path, text: str) -> Path:
     if path.exists():
         raise InputError(f"{path} exists already; choose another name")
-
-
-def write_new(path: Path, text: str) -> Path:
-    refuse_existing(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("x", encoding="utf-8") as stream:
         stream.write(text)

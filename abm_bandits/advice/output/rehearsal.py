@@ -1,6 +1,7 @@
 """A hawker world fitted to a sales log, as a scenario file that says what it assumes."""
 
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from abm_bandits.advice.fit.choosing import effective_history, passers_by
 from abm_bandits.advice.fit.outlook import Outlook
 from abm_bandits.advice.output.summary import Summary
 from abm_bandits.core.arrays import Floats
-from abm_bandits.core.errors import InputError
+from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.core.settings import plain
 from abm_bandits.core.usercode import class_name
 from abm_bandits.viz.wording import listed, printable
@@ -23,34 +24,47 @@ DECISIONS = 2e8
 """The number of runs keeps the study to about this many purchase decisions."""
 
 
-def scenario_text(advice: Summary) -> str:
-    log, cost = advice.log, advice.rules.unit_cost
-    known = [place for place, outlook in enumerate(advice.outlooks) if outlook.measured.any()]
+def scenario_text(advice: Summary, product: str | None = None) -> str:
+    log = advice.log
+    if product is None:
+        takings = log.total(log.sales * log.price)
+        product = max(log.ranges, key=lambda name: takings[log.ranges[name]].sum())
+    elif product not in log.ranges:
+        raise unknown("product", product, log.ranges)
+    known = [place for place in log.ranges[product] if log.periods_open[place]]
     if not known:
         raise InputError(f"{log.source} has no sales yet, so no world can be fitted to it")
-    names, outlooks = [log.names[i] for i in known], [advice.outlooks[i] for i in known]
+    names, outlooks = [log.locations[i] for i in known], [advice.outlooks[i] for i in known]
+    cost = np.mean([outlook.unit_cost for outlook in outlooks]).round(9)
     prices = np.unique(np.concatenate([outlook.prices for outlook in outlooks]))
     if len(prices) > SLOTS:
         raise InputError(
             f"a fitted world holds at most {SLOTS} prices, and {log.source} with the candidates "
-            f"has {len(prices)}; round the prices, or fit fewer locations at once"
+            f"has {len(prices)}; give fewer candidates, or fit fewer locations at once"
         )
     visitors = np.array([_visitors(outlook) for outlook in outlooks])
     odds = np.array([_log_odds(o, prices, n) for o, n in zip(outlooks, visitors, strict=True)])
     line = np.polynomial.polynomial.polyfit(np.log(prices), odds.T, min(1, len(prices) - 1))
     base, slope = line[0].round(4), -line[1].round(4) if len(line) > 1 else 0 * line[0]
     lifts = odds - base[:, None] + slope[:, None] * np.log(prices)
-    today, sizes = log.standing()[0][known], 3 * visitors
+    today = np.array(
+        [o.prices[o.periods.argmax()] if np.isnan(o.last_price) else o.last_price for o in outlooks]
+    )
+    sizes, of = 3 * visitors, f" for {printable(product)}" * (len(log.ranges) > 1)
     learners = ["today", "advice", "ts-cm", "ts-g1", "pooled", "demand"]
     runs = int(np.clip(DECISIONS / (len(learners) * 90 * visitors.sum()), 10, 200))
     between = min(CROSSING * DEGREE / max(sizes.sum() - sizes.mean(), 1), 1) * (len(known) > 1)
 
     lines = [
-        "# A hawker world fitted to a sales log. Rehearse the advice: abm-bandits run FILE.toml",
+        "# A simulation fitted to a sales log. Rehearse the advice: abm-bandits run FILE.toml",
+        "# Its results are not sales: they are only as right as the fit and the assumptions here.",
         "# Lists with a value for each location follow the order of network.names.",
-        "# Assumed: every day is an average day, without weekdays, seasons or shocks.",
-        *_caveats(advice, names, outlooks, prices),
-        _line("description", f"A hawker world fitted to {printable(log.source)}"),
+        f"# Assumed: each of its days is an ordinary {log.period} of the log, without any shock.",
+        *_caveats(advice, product, names, outlooks, prices),
+        _line(
+            "description",
+            f"A simulation, not real sales: a world fitted to {printable(log.source)}{of}",
+        ),
         "\n[world]",
         _line("kind", "hawker"),
         _line("agent", class_name(FittedBuyer)),
@@ -58,14 +72,16 @@ def scenario_text(advice: Summary) -> str:
         _line(
             "arrivals",
             visitors.sum(),
-            "the log's offers in a day" if log.has_offers else "assumed: passers-by are not logged",
+            f"the log's offers in a {log.period}"
+            if log.has_offers
+            else "assumed: passers-by are not logged",
         ),
         _line(
             "gamma",
             float(f"{GAMMA * (USUAL_PRICE / today.mean()) ** 2:.2g}"),
             "assumed, not fitted: a log does not show how buyers mind a neighbour's price",
         ),
-        _line("hold_days", advice.rules.hold_days),
+        _line("hold_days", math.ceil(advice.rules.hold_days / log.length)),
     ]
     if cost:
         lines += [_line("seller", "abm_bandits.behaviors:ProfitSeller")]
@@ -77,6 +93,8 @@ def scenario_text(advice: Summary) -> str:
         _line("base_utility", base),
         _line("price_sensitivity", slope),
         *(_line(f"lift_{arm + 1}", lift.round(5) + 0) for arm, lift in enumerate(lifts.T)),
+        "# How unsure the fit is. Each run draws its own demand from within these errors.",
+        *(_line(name, values.round(4)) for name, values in _errors(outlooks, visitors).items()),
         "\n[network]",
         _line("kind", "blocks"),
         _line("names", names),
@@ -91,7 +109,7 @@ def scenario_text(advice: Summary) -> str:
         _line("use", "fixed"),
         _line("price", today),
         "\n[learners.advice]  # starts from what the log has shown",
-        *_informed(advice, outlooks, prices, visitors),
+        *_informed(advice, product, outlooks, prices, visitors),
     ]
     return "\n".join(lines) + "\n"
 
@@ -100,18 +118,52 @@ def _visitors(outlook: Outlook) -> int:
     return max(1, round(outlook.volume if outlook.has_offers else passers_by(outlook)))
 
 
-def _log_odds(outlook: Outlook, prices: Floats, visitors: int) -> Floats:
-    demand = outlook.extended(prices, outlook.demand[outlook.measured, None])[:, 0]
+def _chances(outlook: Outlook, demand: Floats, visitors: int) -> Floats:
     return logit(np.clip(demand / (1 if outlook.has_offers else visitors), 1e-6, 1 - 1e-6))
 
 
-def _informed(advice: Summary, outlooks: list[Outlook], prices: Floats, visitors: Any) -> list[str]:
+def _log_odds(outlook: Outlook, prices: Floats, visitors: int) -> Floats:
+    """At the world's prices. Far from a location's own, a price earns what the nearest one does."""
+    x, own = np.log(prices), np.log(outlook.prices)
+    demand = np.interp(x, own, np.log(outlook.demand[0])) - (x - x.clip(own[0], own[-1]))
+    return _chances(outlook, np.exp(demand), visitors)
+
+
+def _errors(outlooks: list[Outlook], visitors: Any) -> dict[str, Floats]:
+    """The standard errors of each curve's level, slope and bend, as `FittedBuyer` takes them."""
+    rows, slopes = [], []
+    for outlook, count in zip(outlooks, visitors, strict=True):
+        odds = _chances(outlook, outlook.draws.astype(float), count)
+        x = np.log(outlook.prices) - np.log(outlook.prices).mean()
+        columns = np.column_stack((x**0, x, x**2 - (x**2).mean()))[:, : len(x)]
+        effects = np.zeros((3, odds.shape[1]))
+        effects[: columns.shape[1]] = np.linalg.lstsq(columns, odds)[0]
+        rows.append((np.exp(np.log(outlook.prices).mean()), x.std(), *effects.std(axis=1)))
+        slopes.append(effects[1] - effects[1].mean())
+    usual, spread, level, slope, bend = np.transpose(rows)
+    common = np.mean(slopes, axis=0)
+    shared = np.array(slopes) @ common / len(common) / max(common.std(), 1e-9)
+    own = np.sqrt((slope**2 - shared**2).clip(0))
+    names = (
+        "usual_price",
+        "price_spread",
+        "level_error",
+        "slope_error",
+        "shared_error",
+        "bend_error",
+    )
+    return dict(zip(names, (usual, spread, level, own, shared, bend), strict=True))
+
+
+def _informed(
+    advice: Summary, product: str, outlooks: list[Outlook], prices: Floats, visitors: Any
+) -> list[str]:
     """Thompson sampling in the advice's scope, with the log as its prior."""
     scope, memories = "cm", outlooks
     if advice.together:
         scope, memories, visitors = (
             advice.learner.scope or "g1",
-            [advice.together],
+            [advice.together[product]],
             [visitors.sum()],
         )
     sales, offers = effective_history(memories, prices, visitors)
@@ -123,14 +175,17 @@ def _informed(advice: Summary, outlooks: list[Outlook], prices: Floats, visitors
 
 
 def _caveats(
-    advice: Summary, names: list[str], outlooks: list[Outlook], prices: Floats
+    advice: Summary, product: str, names: list[str], outlooks: list[Outlook], prices: Floats
 ) -> list[str]:
     lines = []
     for name, outlook in zip(names, outlooks, strict=True):
         if len(guessed := np.setdiff1d(prices, outlook.prices[outlook.measured])):
             lines.append(f"# Assumed: demand at {_toml(name)} for {listed(map(label, guessed))}.")
-    if absent := [_toml(name) for name in advice.log.names if name not in set(names)]:
+    everywhere = (advice.log.locations[place] for place in advice.log.ranges[product])
+    if absent := [_toml(name) for name in everywhere if name not in set(names)]:
         lines.append(f"# Left out, having no sales: {listed(absent)}.")
+    if len({outlook.unit_cost for outlook in outlooks}) > 1:
+        lines.append("# Assumed: every location has the mean of their unit costs.")
     if advice.rules.max_change is not None:
         lines.append("# The learners here are not held to the largest change.")
     return lines

@@ -1,8 +1,5 @@
-"""The advice as tables and sentences."""
+"""The advice as tables."""
 
-from __future__ import annotations
-
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,49 +7,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abm_bandits.advice.fit.candidates import Rules, label
+from abm_bandits.advice.fit.analysis import Analysis
+from abm_bandits.advice.fit.backtest import Backtest
+from abm_bandits.advice.fit.candidates import Rules
 from abm_bandits.advice.fit.choosing import Choice
-from abm_bandits.advice.fit.outlook import Evidence, Outlook
+from abm_bandits.advice.fit.outlook import Comparison, Evidence, Outlook, summarized
 from abm_bandits.advice.log.sales import SalesLog
-from abm_bandits.core.arrays import Array
+from abm_bandits.core.arrays import Array, Floats
 from abm_bandits.learners.registry import LearnerSpec
-from abm_bandits.viz.wording import aligned, counted, listed, number, percent, printable
-
-_FINDINGS = {
-    Evidence.CLEAR: "One candidate is clearly the best at {}.",
-    Evidence.UNCLEAR: "No price is clearly the best yet at {}. Follow the advice and ask again.",
-    Evidence.NO_SALES: "There are no sales yet at {}, so any price there is a trial.",
-    Evidence.NEVER_VARIED: (
-        "The price never varied at {}, so the log cannot show a best price. As a trial, charge "
-        "any other candidate that could earn more."
-    ),
-    Evidence.WEEKDAY: (
-        "The price follows the weekday at {}, so its effect cannot be told apart from the "
-        "calendar's and no price can be called best. As a trial, charge a price drawn at random "
-        "each day, on quiet and busy days alike."
-    ),
-    Evidence.ONE_OFF: (
-        "The price changed only from one period to the next at {}, so its effect cannot be told "
-        "apart from a trend or season and no price can be called best. As a trial, go back to an "
-        "earlier price for some days."
-    ),
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary:
-    """The next prices, and the evidence for them. Revenue and profit are for an average day."""
+    """The next prices, and the evidence for them. Figures are for an ordinary `period`."""
 
-    log: SalesLog
+    analysis: Analysis
     rules: Rules
     learner: LearnerSpec
-    outlooks: list[Outlook]
-    together: Outlook | None
+    together: dict[str, Outlook]
+    """For each product, where the learner has one memory for all locations."""
     choices: list[Choice]
 
     @property
+    def log(self) -> SalesLog:
+        return self.analysis.log
+
+    @property
+    def outlooks(self) -> list[Outlook]:
+        return self.analysis.outlooks
+
+    @property
+    def backtest(self) -> Backtest | None:
+        """The last fifth of the log as forecast from the rest, unless the log is too short."""
+        return self.analysis.backtest
+
+    @property
+    def period(self) -> str:
+        """What a row of the log covers: a day, a week, a month, or a whole test."""
+        return self.log.period
+
+    @property
     def prices(self) -> dict[str, float]:
-        """Each location's next price."""
+        """The next prices by location, or by "product at location" if there are several of both."""
         return {n: float(c.price) for n, c in zip(self.log.names, self.choices, strict=True)}
 
     @property
@@ -60,121 +56,125 @@ class Summary:
         """What was left out, merged or assumed."""
         return list(self.log.notes)
 
-    @property
+    @cached_property
     def goal(self) -> str:
-        return "profit" if self.rules.unit_cost else "revenue"
+        return "profit" if any(each.unit_cost for each in self.outlooks) else "revenue"
 
     @cached_property
     def demand(self) -> pd.DataFrame:
         """A row for each location and price: expected sales and revenue, with 90% intervals."""
-        names = np.repeat(np.array(self.log.names, object), [len(o.prices) for o in self.outlooks])
-        parts = [_figures(outlook) for outlook in self.outlooks]
-        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        return pd.DataFrame({"location": names, **columns})
+        places = np.repeat(np.arange(len(self.outlooks)), [len(o.prices) for o in self.outlooks])
+        return self._labelled(self._figures(self.outlooks), places)
 
     @cached_property
     def overall(self) -> pd.DataFrame | None:
         """Like `demand` for all locations together, where the learner has one memory for all."""
-        return pd.DataFrame(_figures(self.together)) if self.together else None
+        if not self.together:
+            return None
+        counts = [len(each.prices) for each in self.together.values()]
+        firsts = np.repeat([places.start for places in self.log.ranges.values()], counts)
+        return self._labelled(self._figures([*self.together.values()]), firsts).drop(
+            columns="location"
+        )
+
+    @cached_property
+    def elasticity(self) -> pd.DataFrame:
+        """For each product and location, the percentage by which sales move as the price rises 1%."""
+        return self.analysis.elasticities()
+
+    @cached_property
+    def gains(self) -> Floats:
+        """Series by draws of what the next price gains on the latest, or NaN if that is not known."""
+        pairs = zip(self.outlooks, self.choices, strict=True)
+        return np.array(
+            [outlook.gain(choice.price, outlook.last_price) for outlook, choice in pairs]
+        )
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each location: its next price, why, and what to expect of it."""
-        guides = [self.together or outlook for outlook in self.outlooks]
-        table = pd.DataFrame(self.choices).assign(
-            location=np.array(self.log.names, object),
-            last_price=self.log.standing()[0],
-            evidence=[str(guide.evidence) for guide in guides],
-            best_price=[g.leader if g.evidence == Evidence.CLEAR else np.nan for g in guides],
-        )
-        figures = [name for name in self.demand if name.startswith(("revenue", "profit"))]
-        table = table.merge(self.demand, "left", on=["location", "price"])
-        if self.together:
-            chances = dict(zip(self.together.prices, self.together.chance_best, strict=True))
-            table["chance_best"] = table["price"].map(chances)
-        first = ["location", "price", "trial", "last_price", "reason", "evidence", "best_price"]
-        return table[[*first, "chance_best", "measured", *figures]]
-
-    def findings(self) -> list[str]:
-        """What the log does and does not show, in words."""
-        if self.together:
-            return [_FINDINGS[self.together.evidence].format("the locations taken together")]
-        names = self.table.groupby("evidence")["location"].agg(list)
-        return [text.format(listed(names[k], 6)) for k, text in _FINDINGS.items() if k in names]
-
-    def heading(self) -> str:
-        when = self.log.spell(self.log.next_day) if len(self.log) else "the first day"
-        places = counted(len(self.log.names), "location")
-        return f"Prices for {when} at {places}, chosen by {self.learner.label}"
-
-    def rows(self) -> list[list[str]]:
-        """`table` as people read it, below a header."""
-        goal = self.goal
-        header = ["Location", "Charge", "Trial", "Last", "Chance best", f"{goal.title()} a day"]
-        rows = [[*header, "90% interval", "Evidence"]]
-        for row in self.table.to_dict("records"):
-            why = f" ({row['reason']})" if row["reason"] in ("held", "limited") else ""
-            best = "" if np.isnan(row["best_price"]) else f": {label(row['best_price'])} is best"
+        """A row for each product and location: its next price, why, and what to expect of it."""
+        rows, at, start = [], [], 0
+        for product, outlook, choice in zip(
+            self.log.products, self.outlooks, self.choices, strict=True
+        ):
+            best = outlook.leader if outlook.evidence == Evidence.CLEAR else np.nan
+            overruled = product in self.together and best != choice.price and np.isfinite(best)
+            reason = "one price" if overruled and choice.reason == "chosen" else choice.reason
             rows.append(
-                [
-                    row["location"],
-                    label(row["price"]) + why,
-                    "yes" if row["trial"] else "no",
-                    "" if np.isnan(row["last_price"]) else label(row["last_price"]),
-                    percent(row["chance_best"]),
-                    number(row[goal]) + "*" * (not row["measured"] and math.isfinite(row[goal])),
-                    interval(row[f"{goal}_low"], row[f"{goal}_high"]),
-                    row["evidence"] + best,
-                ]
+                (
+                    choice.price,
+                    choice.trial,
+                    outlook.last_price,
+                    reason,
+                    str(outlook.evidence),
+                    best,
+                )
             )
-        return rows
-
-    def to_dict(self) -> dict[str, Any]:
-        """Everything, as JSON can hold it. A figure that is not known is None."""
-        locations = {row.pop("location"): row for row in _records(self.table)}
-        for row in _records(self.demand):
-            locations[row.pop("location")].setdefault("demand", []).append(row)
-        return {
-            "prices": self.prices,
-            "day": self.log.spell(self.log.next_day),
-            "learner": self.learner.label,
-            "locations": locations,
-            "overall": None if self.overall is None else _records(self.overall),
-            "findings": self.findings(),
-            "notes": self.notes,
-        }
-
-    def __repr__(self) -> str:
-        findings, notes = (
-            "\n".join(map(printable, each)) for each in (self.findings(), self.notes)
+            at.append(start + outlook.at(choice.price))
+            start += len(outlook.prices)
+        table = pd.DataFrame(
+            rows, columns=["price", "trial", "last_price", "reason", "evidence", "best_price"]
         )
-        table = aligned(self.rows())
-        if (~self.table["measured"] & self.table["revenue"].notna()).any():
-            table += "\n* Assumed from the nearest measured price."
-        return "\n\n".join(filter(None, (self.heading(), table, findings, notes)))
+        for name in self.demand:
+            if name.startswith(("chance_best", "measured", "revenue", "profit")):
+                table[name] = self.demand[name].to_numpy()[at]
+        table[["gain", "gain_low", "gain_high"]] = summarized(self.gains).T
+        table["trial_cost"] = [*map(_trial_cost, self.outlooks, self.choices)]
+        return self._labelled(table, np.arange(len(table)))
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        """For each test of a few prices: how much more the best earns than the next best.
+
+        `more` is how many more periods it needs to be clear or, for totals, offers or days.
+        """
+        log = self.log
+        found = {
+            place: outlook.comparison
+            for place, outlook in enumerate(self.outlooks)
+            if (outlook.periods > 0)[outlook.measured].all() and outlook.comparison
+        }
+        table = pd.DataFrame([*found.values()], columns=Comparison._fields, dtype=float)
+        places = np.array([*found], np.int64)
+        length = log.total(log.exposure) if log.period == "test" else log.periods_open
+        table["more"] = np.ceil(table.pop("longer") * length[places])
+        return self._labelled(table, places)
+
+    def _labelled(self, table: pd.DataFrame, series: Array) -> pd.DataFrame:
+        names = {"location": self.log.locations}
+        if "product" in self.log.layout.columns:
+            names = {"product": self.log.products} | names
+        labels = pd.DataFrame(
+            {role: np.array(each, object)[series] for role, each in names.items()}
+        )
+        return pd.concat((labels, table), axis=1).assign(period=self.period)
+
+    def _figures(self, outlooks: list[Outlook]) -> pd.DataFrame:
+        def joined(name: str) -> Any:
+            return np.concatenate([getattr(each, name) for each in outlooks], axis=-1)
+
+        prices, units = joined("prices"), joined("units")
+        columns = {"price": prices, "candidate": joined("candidate"), "days": joined("periods")}
+        columns |= {"measured": joined("measured"), "chance_best": joined("chance_best")}
+        rows = {"conversion": joined("demand")} if self.log.has_offers else {}
+        rows |= {"units": units, "revenue": units * prices}
+        if self.goal == "profit":
+            rows["profit"] = units * np.concatenate([o.prices - o.unit_cost for o in outlooks])
+        for name, (middle, *ends) in rows.items():
+            low, high = np.sort(ends, axis=0)
+            columns |= {name: middle, f"{name}_low": low, f"{name}_high": high}
+        return pd.DataFrame(columns)
 
 
-def interval(low: float, high: float) -> str:
-    return "n/a" if np.isnan(low) else f"{number(low)} to {number(high)}"
-
-
-def _figures(outlook: Outlook) -> dict[str, Array]:
-    columns = {
-        "price": outlook.prices,
-        "candidate": outlook.candidate,
-        "days": outlook.days,
-        "measured": outlook.measured,
-        "chance_best": outlook.chance_best,
-    }
-    rows = {"conversion": np.vstack((outlook.demand, outlook.bounds))} if outlook.has_offers else {}
-    rows |= {"units": outlook.units, "revenue": outlook.units * outlook.prices}
-    if outlook.unit_cost:
-        rows["profit"] = outlook.units * (outlook.prices - outlook.unit_cost)
-    for name, (middle, *ends) in rows.items():
-        low, high = np.sort(ends, axis=0)
-        columns |= {name: middle, f"{name}_low": low, f"{name}_high": high}
-    return columns
-
-
-def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+def _trial_cost(outlook: Outlook, choice: Choice) -> float:
+    """By how much a trial is expected to fall short of the leading price, or of the latest."""
+    if not choice.trial:
+        return 0.0
+    usual = outlook.last_price if np.isnan(outlook.leader) else outlook.leader
+    if np.isnan(usual):
+        return np.nan
+    earned = outlook.earned()
+    shortfall = earned[outlook.at(usual)] - earned[outlook.at(choice.price)]
+    if outlook.blind:  # Nothing says which way it will go, so only the risk of a loss counts.
+        return float(shortfall.clip(0).mean())
+    return max(outlook.expected[outlook.at(usual)] - outlook.expected[outlook.at(choice.price)], 0)
