@@ -6,6 +6,7 @@ The tests run the same checks at a smaller size.
 """
 
 import sys
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from scipy.special import expit, logit
 from abm_bandits import advise, load_scenario, run_study
 from abm_bandits.advice.log.sales import SalesLog
 from abm_bandits.advice.log.tidying import added_up
+from abm_bandits.advice.output.rehearsal import scenario_text
 
 PRICES = np.array([10, 12, 15])
 NAMES = [str(cluster) for cluster in range(1, 10)]
@@ -31,9 +33,11 @@ def day_of(model):
 def as_log(rows, names, kind):
     """Rows of day, location, price, offers and sales as a log that has been read, to save time."""
     day, location, price, offers, sales = np.reshape(rows, (-1, 5)).T * 1.0
-    exposure = offers if kind == "offers" else np.ones(len(day))
-    entries = location.astype(int), day.astype(int), price, exposure, sales
-    return added_up(SalesLog(names, *entries, kind == "offers", False, "a simulated log"))
+    exposure, blank = offers if kind == "offers" else np.ones(len(day)), np.full(len(day), np.nan)
+    entries = location.astype(int), day.astype(int), price, exposure, sales, blank
+    entries += blank > 0, blank > 0, np.zeros((len(day), 0))
+    about = kind == "offers", False, "day", "a simulated log"
+    return added_up(SalesLog(["goods"] * len(names), names, *entries, *about))
 
 
 def true_revenue(scenario, days=300):
@@ -153,7 +157,11 @@ def recovery(logs=40, days=60, kind="offers"):
             model.step()
             rows += day_of(model)
         advice = advise(as_log(rows, NAMES, kind))
-        fitted = true_revenue(advice.scenario(), days=1)
+        # The middle of the worlds that the runs draw.
+        luck = {f"{part}_luck": 0 for part in ("level", "slope", "shared", "bend")}
+        settings = tomllib.loads(scenario_text(advice))
+        settings["world"]["traits"] |= luck
+        fitted = true_revenue(load_scenario(settings), days=1)
         true_hits += covered(advice, truth)
         fitted_hits += covered(advice, fitted)
         gaps += (fitted / truth - 1).abs().tolist()

@@ -35,8 +35,8 @@ class Pattern:
     """Whether each location's price follows the weekday more than chance would have it."""
     suspect: Array
     """Whether it leans towards the weekend, or away, enough to warrant care."""
-    trending: Array
-    """Whether its price rises or falls with the date."""
+    trending: Floats
+    """How far its price rises or falls with the date: 1 if the date explains a third of it."""
     in_week: Array
     """Locations by levels: whether a price can be compared with the others, given the weekday."""
     in_era: Array
@@ -103,11 +103,11 @@ def _by_chance(days: Floats) -> Floats:
     return np.where((chance >= 0) & (used > 1) & (total - groups >= 5), chance, 1).min(axis=1)
 
 
-def _trending(log: SalesLog) -> Array:
+def _trending(log: SalesLog) -> Floats:
     count = np.maximum(log.total(), 1)
     price, day = (x - (log.total(x) / count)[log.series] for x in (log.price, log.day))
-    explained = log.total(price * day) ** 2 > (log.total(price**2) * log.total(day**2) + 1e-9) / 3
-    return explained & (log.periods_open >= 10)
+    explained = log.total(price * day) ** 2 / (log.total(price**2) * log.total(day**2) + 1e-9)
+    return np.minimum(3 * explained, 1) * (log.periods_open >= 10)
 
 
 def _linked(days: Floats, anchor: Ints) -> Array:

@@ -25,6 +25,8 @@ PATIENCE = 3
 """After this many periods at a single price, another is tried whatever the learner thinks."""
 PLAUSIBLE = 0.25
 """A trial has at least this share of the likeliest price's chance of being the best."""
+HORIZON = 13
+"""What a trial teaches about a curve must pay for it within this many periods."""
 CONVERSION = 0.25
 """Where only units are known, the share of passers-by taken to buy at the best-selling price."""
 
@@ -90,6 +92,12 @@ def _plausible(outlook: Outlook) -> Floats:
     chances = outlook.chance_best * outlook.supported
     chances = chances if chances.any() else outlook.chance_best
     chances = chances * (chances >= PLAUSIBLE * chances.max())
+    if outlook.ranged and not outlook.blind:
+        # One more point adds little to a curve with many, so it may cost only a little.
+        earned = outlook.earned()[chances > 0]
+        at_stake = earned.max(axis=0).mean() - earned.mean(axis=1).max()
+        cost = outlook.expected[chances > 0].max() - outlook.expected
+        chances = chances * (cost <= max(at_stake, 0) * HORIZON / outlook.ranged)
     return chances / chances.sum()
 
 

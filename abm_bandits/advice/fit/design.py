@@ -34,13 +34,13 @@ SIZES = {
     "own price": Size(0.2, 0.1),
     "level": Size(5.0, 1.0, learned=False),
     "weekday": Size(0.1, 0.03),
-    "trend": Size(0.05, 0.02),
-    "drift": Size(0.05, 0.03),
+    "trend": Size(0.03, 0.015),
+    "drift": Size(0.03, 0.015),
     "season": Size(0.05, 0.02),
     "controls": Size(1.0, 0.1, learned=False),
     "era": Size(0.01, 0.01, learned=False),
-    "quick drift": Size(0.03),
-    "spell": Size(0.03),
+    "quick drift": Size(0.02),
+    "spell": Size(0.02),
     "quick season": Size(0.02),
     "holidays": Size(0.01),
     "last price": Size(0.1),
@@ -48,7 +48,7 @@ SIZES = {
     "other prices": Size(0.25),
 }
 """The terms with local departures come first, and the demand curve's first of all."""
-JUMP_SD, TREND_SD, SUSPECT_SD = 1.0, 0.7, 0.25
+JUMP_SD, TREND_SD, SUSPECT_SD = 1.0, 1.0, 0.25
 
 
 class PriceBook:
@@ -117,6 +117,8 @@ class Design:
         prices, uses = np.unique(log.price, return_counts=True)
         common = np.argsort(-uses, kind="stable")[:FEW]
         self.prices = np.sort(prices[common[(uses[common] > len(log) / 50) | (len(prices) <= FEW)]])
+        # A test of a few prices asks about each. Of many prices, few have an effect of their own.
+        self.departure = self.spread * (0.25 if pattern.many.any() else 1)
         self.days = np.unique(log.day)
         # A long closure, or a mistyped year, must not use up the knots.
         steps = np.minimum(np.diff(self.days, append=self.days[-1]), max(30, 4 * log.length))
@@ -148,7 +150,7 @@ class Design:
         """The first columns: a line in log price, its bend, and each common price's departure."""
         ratio = np.log(price / self.log.usual_price[series])
         bend = (ratio.clip(*self.range) ** 2 / self.spread - self.spread) / 2
-        return np.column_stack((ratio, bend, self.spread * (price[:, None] == self.prices)))
+        return np.column_stack((ratio, bend, self.departure * (price[:, None] == self.prices)))
 
     def floors(self) -> Floats:
         """Locations by columns: the least prior variance.
@@ -159,7 +161,7 @@ class Design:
         floors = np.zeros((len(self.log.locations), len(self.term)))
         weekday = np.select([pattern.weekly, pattern.suspect], [JUMP_SD, SUSPECT_SD])
         quarters = np.maximum(self.log.periods_open * self.log.length / QUARTER, 0.1)
-        trend = pattern.trending * TREND_SD**2 / (quarters + quarters**2)
+        trend = (pattern.trending * TREND_SD) ** 2 / (quarters + quarters**2)
         floors[:, self.term == "weekday"] = weekday[:, None] ** 2
         floors[:, np.isin(self.term, ("trend", "drift"))] = trend[:, None]
         floors[:, self.term == "era"] = JUMP_SD**2
@@ -172,6 +174,7 @@ class Design:
         days, when = np.unique(rows.day, return_inverse=True)
         # Beyond the log, the level stays where it was last seen.
         ago = np.interp(days, self.days, self.ago)[:, None]
+        ahead = np.maximum(days - self.days[-1], 0)[:, None]
 
         def knots(most: int) -> tuple[Floats, float]:
             count = int(np.clip(span / max(7, 2 * log.length), 1, most))
@@ -199,7 +202,6 @@ class Design:
         yield "era", (0 * rows.day if era is None else era)[:, None] == eras
         yield "quick drift", walk(KNOTS)
         # A good or bad spell passes, so it fades from a forecast.
-        ahead = np.maximum(days - self.days[-1], 0)[:, None]
         since, step = knots(KNOTS)
         spell = np.maximum(1 - np.abs(since), 0) * np.exp(-ahead / step)
         yield "spell", spell.astype(np.float32)[when]

@@ -76,6 +76,8 @@ class Outlook:
     """Why no price can be called best, whatever the figures."""
     blind: bool
     """Whether nothing in the log says how the unmeasured prices would do."""
+    ranged: int = 0
+    """Where the logged prices range freely, over how many periods. For a few set prices, 0."""
 
     @cached_property
     def demand(self) -> Floats:
@@ -140,7 +142,7 @@ class Outlook:
     @cached_property
     def comparison(self) -> Comparison | None:
         tried = np.flatnonzero(self.measured & (self.periods > 0))
-        if len(tried) < 2 or self.obstacle:
+        if len(tried) < 2 or self.obstacle or self.ranged:
             return None
         second, first = self.prices[tried[np.argsort(self.expected[tried])[-2:]]]
         middle, low, high = summarized(self.gain(first, second))

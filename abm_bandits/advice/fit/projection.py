@@ -126,6 +126,7 @@ class Projection:
             last_price=last,
             obstacle=obstacle,
             blind=obstacle is not None and (not lent or self.follows[place]),
+            ranged=len(logged) * pattern.many[place],
         )
 
     def _draws(self, place: int, prices: Floats, known: Array, tried: Array) -> Floats:
@@ -150,7 +151,7 @@ class Projection:
             return unlink(linked + ratio[:, None] * self.prior_slope, binary)
         linked += (ratio - ratio.clip(*design.range))[:, None] * self.beyond
         if (fresh := ~tried & ~np.isin(prices, design.prices)).any():
-            departure = design.spread**2 * demand.fit.sizes["own price"][0]
+            departure = design.departure**2 * demand.fit.sizes["own price"][0]
             linked[fresh] += self._normal(departure * np.eye(fresh.sum()))
         return unlink(_falling(linked, np.lexsort((np.abs(ratio), -known))), binary)
 
@@ -228,4 +229,5 @@ def together(outlooks: list[Outlook]) -> Outlook:
         last_price=np.nan,
         obstacle=max(votes, key=lambda kind: votes[kind]) if hindered else None,
         blind=bool(busy @ [each.blind for each in active] > 0.5),
+        ranged=max(each.ranged for each in active),
     )

@@ -18,7 +18,7 @@ from abm_bandits.core.arrays import Array, Floats, Ints
 
 STEPS, SETTLED = 15, 0.05
 """The fit stops after this many steps, or once it moves by this share of the noise."""
-BELIEF = 0.5
+BELIEF = 0.3
 """How many effects the likely size of a term counts as."""
 
 

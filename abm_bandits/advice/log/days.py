@@ -63,7 +63,7 @@ def read_days(faults: Faults, column: str, order: str | None = None) -> Days:
         if spelled.mostly(starts > 0):
             spelled.reject(starts == 0, f"but the others are {period}s")
             return Days(starts[spelled.codes], True, period)
-    digits = pd.Series(texts).str.replace(r"^(?:d|day|w|wk|week|month)[ _]*", "", regex=True)
+    digits = pd.Series(texts).str.replace(r"^(?:day|d|week|wk|w|month)[ _]*", "", regex=True)
     numbers = read_numbers(digits, table.decimal or ".")
     # 1.001 is day 1001 where points separate thousands.
     other = read_numbers(digits, ",")
@@ -163,7 +163,7 @@ def _compact(numbers: np.ndarray) -> bool:
 
 def _half_converted(texts: list[str], days: Ints) -> bool:
     """A spreadsheet set to the other order converts what dates it can, and leaves the rest."""
-    converted = np.array([bool(re.match(r"\d{4}-", text)) for text in texts])
+    converted = np.array([bool(re.match(r"\d{4}-", text)) for text in texts], bool)
     early = np.array([date.fromordinal(day).day <= 12 for day in days.tolist()])
     months = {date.fromordinal(day).month for day in days[converted].tolist()}
     return len(months) > 3 and not converted.all() and np.array_equal(converted, early)

@@ -80,7 +80,7 @@ def _plan(words: Wording) -> list[dict[str, str]]:
     plan = []
     for name, row in zip(words.log.names, words.advice.table.to_dict("records"), strict=True):
         known = math.isfinite(row["gain"]) and row["price"] != row["last_price"]
-        cost = f", costs {words.money(row['trial_cost'])}" * math.isfinite(row["trial_cost"])
+        cost = f", costs {words.money(row['trial_cost'])}" * (row["trial_cost"] >= 0.005)
         plan.append(
             {
                 "name": name,

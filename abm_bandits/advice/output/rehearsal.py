@@ -52,7 +52,7 @@ def scenario_text(advice: Summary, product: str | None = None) -> str:
     )
     sizes, of = 3 * visitors, f" for {printable(product)}" * (len(log.ranges) > 1)
     learners = ["today", "advice", "ts-cm", "ts-g1", "pooled", "demand"]
-    runs = int(np.clip(DECISIONS / (len(learners) * 90 * visitors.sum()), 10, 200))
+    runs = int(np.clip(DECISIONS / (len(learners) * 90 * visitors.sum()), 10, 40))
     between = min(CROSSING * DEGREE / max(sizes.sum() - sizes.mean(), 1), 1) * (len(known) > 1)
 
     lines = [
@@ -104,6 +104,7 @@ def scenario_text(advice: Summary, product: str | None = None) -> str:
         "\n[study]",
         _line("days", 90),
         _line("runs", runs),
+        _line("redraw_network", True, "which also draws each run's demand"),
         _line("learners", learners, "all but the first two start from nothing"),
         "\n[learners.today]  # keeps each location's latest price",
         _line("use", "fixed"),

@@ -126,7 +126,7 @@ class Wording:
             what = "It is a trial" if len(table) == 1 else f"{trials:,} of them are trials"
             what = "One of them is a trial" if trials == 1 < len(table) else what
             cost = table.trial_cost.sum(min_count=1)
-            price = f", at an expected cost of {self.money(cost)} {self.each}" * math.isfinite(cost)
+            price = f", at an expected cost of {self.money(cost)} {self.each}" * bool(cost >= 0.005)
             parts.append(f"{what}, charged in order to learn{price}.")
         return " ".join(parts)
 

@@ -132,7 +132,7 @@ class Summary:
         found = {
             place: outlook.comparison
             for place, outlook in enumerate(self.outlooks)
-            if (outlook.periods > 0)[outlook.measured].all() and outlook.comparison
+            if outlook.comparison
         }
         table = pd.DataFrame([*found.values()], columns=Comparison._fields, dtype=float)
         places = np.array([*found], np.int64)
