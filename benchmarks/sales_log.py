@@ -1,4 +1,4 @@
-"""Time `abm-bandits advise` on logs of a million rows, against pandas reading the same file.
+"""Time `abm-bandits advise` on logs of a million rows.
 
 python benchmarks/sales_log.py
 """
@@ -7,24 +7,28 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import psutil
 
 ROWS = 1_000_000
 
 
-def made_up(kind, places, days):
+def made_up(kind, places, days, products=1):
     rng = np.random.default_rng(0)
-    cell = np.arange(ROWS) * (places * days) // ROWS
-    day, place = np.divmod(cell, places)
-    price = rng.choice([10, 12.5, 15], places * days)[cell]
+    cell = np.arange(ROWS) * (products * places * days) // ROWS
+    day, place, product = np.unravel_index(cell, (days, places, products))
+    price = rng.choice([10, 12.5, 15], products * places * days)[cell]
     when = pd.Timestamp("2023-01-02") + pd.to_timedelta(day, "D")
     if kind == "till":
         when += pd.to_timedelta(rng.integers(86_400, size=ROWS), "s")
     log = pd.DataFrame({"day": when, "location": np.char.add("stall ", place.astype(str))})
+    if products > 1:
+        log["product"] = np.char.add("item ", product.astype(str))
     log["price"], chance = price, 1 / (1 + (price / 12) ** 4)
     if kind == "bought":
         return log.assign(bought=rng.binomial(1, chance))
@@ -35,27 +39,37 @@ def made_up(kind, places, days):
     )
 
 
-def seconds(*arguments):
-    """The best of three, on the clock and in CPU time (which Windows does not report)."""
-    times = []
-    for _ in range(3):
-        clock, cpu = time.perf_counter(), sum(os.times()[2:4])
-        subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
-        times.append((time.perf_counter() - clock, sum(os.times()[2:4]) - cpu))
-    return np.min(times, axis=0)
+def measure(*arguments):
+    """Seconds by the clock and of CPU, and the peak memory in GB, sampled every 20 ms."""
+    clock, cpu, peak = time.perf_counter(), sum(os.times()[2:4]), 0
+    process = psutil.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, process.memory_info().rss)
+        time.sleep(0.02)
+    if process.returncode:
+        sys.exit(process.returncode)
+    return time.perf_counter() - clock, sum(os.times()[2:4]) - cpu, peak / 1e9
+
+
+SHAPES = [
+    ("units", 10, 1000, 100),
+    ("units", 100, 100, 100),
+    ("bought", 50, 365, 1),
+    ("till", 50, 730, 1),
+    ("units", 1000, 1000, 1),
+]
 
 
 def main():
-    shapes = [("bought", 50, 365), ("till", 50, 730), ("offers", 1000, 1000), ("units", 1000, 1000)]
     with TemporaryDirectory() as folder:
         path = str(Path(folder, "sales.csv"))
-        for kind, places, days in shapes:
-            made_up(kind, places, days).to_csv(path, index=False)
-            clock, cpu = seconds("-m", "abm_bandits", "advise", path, "--out", folder)
-            reading = seconds("-c", "import pandas, sys; pandas.read_csv(sys.argv[1])", path)
+        for shape in SHAPES:
+            made_up(*shape).to_csv(path, index=False)
+            found = measure("-m", "abm_bandits", "advise", path, "--out", folder)
             print(
-                f"{kind}, {places} locations, {days} days: {clock:.1f} s, {cpu:.1f} s of CPU, "
-                f"{clock / reading[0]:.1f} times pandas.read_csv",
+                "{}, {} locations, {} days, {} products:".format(*shape),
+                "{:.1f} s, {:.1f} s of CPU, {:.2f} GB".format(*found),
                 flush=True,
             )
 

@@ -62,8 +62,8 @@ def advise(
         log = sales
     elif isinstance(sales, str | PathLike | pd.DataFrame):
         reading = {"separator": separator, "decimal": decimal, "sheet": sheet, "encoding": encoding}
-        added = _names(new_locations), _names(controls)
-        log = read_log(sales, columns, date_order, *added, missing_days, **reading)
+        added, named = _names(new_locations), _names(controls)
+        log = read_log(sales, columns, date_order, added, named, missing_days, **reading)
     else:
         raise InputError(f"give the sales as a path or a DataFrame, not {type(sales).__name__}")
 

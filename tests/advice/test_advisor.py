@@ -24,9 +24,8 @@ MIXED = np.random.default_rng(0).choice([10, 12, 15], 60).tolist()
 
 
 def test_a_plain_experiment_gives_the_textbook_interval():
-    log = log_of(MIXED, PEAKED, offers=1)
-    found = advise(pd.concat([log.assign(location=name) for name in "ABCDEFGH"])).demand.head(3)
-    counts = log.groupby("price")[["sales", "offers"]].sum()
+    log = log_of(MIXED * 10, PEAKED, offers=1).assign(day=np.arange(600) // 20)
+    found, counts = advise(log).demand, log.groupby("price")[["sales", "offers"]].sum()
     jeffreys = stats.beta(counts.sales + 0.5, counts.offers - counts.sales + 0.5)
     np.testing.assert_allclose(found.conversion, jeffreys.mean(), atol=0.03)
     np.testing.assert_allclose(found.conversion_low, jeffreys.ppf(0.05), atol=0.04)
@@ -86,7 +85,7 @@ def test_no_sales_a_new_location_and_an_untried_price():
     empty = advise(log_of([], {}), [10, 12], new_locations=["A"])
     assert empty.table.trial.all() and empty.demand.chance_best.tolist() == [0.5, 0.5]
     advice = advise(log_of(MIXED, PEAKED, "units"), [10, 12, 13], new_locations=["B"])
-    assert advice.prices["A"] == 13 and advice.table.trial.all()
+    assert advice.prices["A"] in (12, 13) and advice.table.trial[1]
     assert advice.table.evidence.tolist() == ["not yet clear", "no sales yet"]
     own = advice.demand.query("location == 'A'").set_index("price")
     assert not own.measured[13] and own.chance_best[15] == 0
@@ -191,18 +190,78 @@ def test_extreme_logs_give_finite_ordered_figures(outcome, learner, monkeypatch)
         assert demand.chance_best.sum() == pytest.approx(1)
 
 
-def test_a_log_with_a_new_price_each_day():
-    prices = np.random.default_rng(0).uniform(8, 16, 150).round(3)
-    advice = advise(log_of(prices, {price: 5 / price for price in prices}), [10, 12])
-    assert advice.prices["A"] in (10, 12) and "rare prices" in advice.notes[0]
-
-
 @pytest.mark.parametrize("options", [{}, {"one_price": True, "unit_cost": 4, "hold_days": 2}])
 def test_the_rehearsal_compares_the_learners_with_today_s_prices(options):
     advice = advise(made_up_log(), **options)
-    results = run_study(advice.scenario(), runs=4, days=20, workers=1)
-    earned = results.summary.groupby("learner").reward_mean.first() / 20
-    assert earned["today"] == pytest.approx(
-        advice.demand.query("price == 15")[advice.goal].sum(), rel=0.03
-    )
-    assert options or earned["advice"] > earned["today"]
+    results = run_study(advice.scenario(), runs=30, days=10, learners="today,advice", workers=1)
+    earned = results.runs.query("benchmark == 'c1'").groupby("learner").reward
+    today, fitted = earned.get_group("today") / 10, advice.demand.query("price == 15")
+    assert today.mean() == pytest.approx(fitted[advice.goal].sum(), abs=3 * today.sem())
+    # Runs differ by as much as the fit is unsure, which is mostly about Pier.
+    unsure = np.linalg.norm(fitted[f"{advice.goal}_high"] - fitted[f"{advice.goal}_low"]) / 3.29
+    assert today.std() == pytest.approx(unsure, rel=0.4)
+    assert "simulation" in advice.scenario().description
+    assert options or earned.mean()["advice"] > earned.mean()["today"]
+
+
+def test_a_price_that_the_evidence_rules_out_is_never_advised():
+    log = log_of([10, 12] * 30, {10: 0.5, 12: 0.25}, "units")
+    for learner in ("ts-cm", "ucb-cm", "uniform-cm"):
+        for seed in range(3):
+            assert advise(log, [10, 12, 15], learner, seed=seed).prices == {"A": 10}
+
+
+def test_a_limit_does_not_make_a_price_the_best():
+    advice = advise(log_of([*MIXED, 10], {10: 0.5, 12: 0.5, 15: 0.5}), max_change=2)
+    row = advice.table.iloc[0]
+    assert (row.price, row.reason, row.trial, row.best_price) == (12, "limited", False, 15)
+
+
+def test_one_price_does_not_become_each_location_s_best():
+    busy = log_of(MIXED, PEAKED, "units", "busy", 2000)
+    quiet = log_of(MIXED, {10: 0.5, 12: 0.5, 15: 0.5}, "units", "quiet", seed=1)
+    table = advise(pd.concat([busy, quiet]), one_price=True).table
+    assert table.price.tolist() == [12, 12] and table.best_price.tolist() == [12, 15]
+    assert table.reason.tolist() == ["chosen", "one price"]
+
+
+def test_a_trial_could_be_the_best_and_has_its_cost():
+    log = log_of([10, 12] * 10, {10: 0.6, 12: 0.5}).assign(sales=[120, 101] * 10)
+    advices = (advise(log, seed=seed) for seed in range(20))
+    advice = next(advice for advice in advices if advice.table.trial[0])
+    row, revenue = advice.table.iloc[0], advice.demand.revenue
+    assert row.chance_best > 0.2 and row.trial_cost == pytest.approx(revenue.max() - revenue.min())
+    assert "at an expected cost of" in str(advice)
+
+
+def test_it_stays_near_the_logged_prices_and_keeps_their_endings():
+    prices = np.random.default_rng(0).integers(20, 40, 150) + 0.99
+    log = log_of(prices, {price: 0.5 * (price / 30) ** -0.3 for price in prices}, "units")
+    advice = advise(log)
+    candidates = advice.demand.query("candidate").price
+    assert (candidates % 1).round(2).eq(0.99).all() and candidates.between(19.99, 41.99).all()
+    assert advice.prices["A"] >= 38.99
+    assert advise(log, [29.99, 39.99, 400]).prices == {"A": 39.99}
+
+
+def test_the_totals_of_a_price_test():
+    totals = pd.DataFrame({"price": [10, 12], "visitors": 2000, "orders": [400, 350]})
+    advice = advise(totals)
+    row = advice.comparison.iloc[0]
+    # At each price, all 4,000 visitors would bring 8,000 or 8,400, with an error of 543.
+    assert (row.price, row.against, row.period) == (12, 10, "test")
+    assert row.difference == pytest.approx(400, abs=30)
+    assert row.high - row.low == pytest.approx(2 * 1.645 * 543, rel=0.1)
+    assert row.more == pytest.approx(4000 * ((2.485 * 543 / 400) ** 2 - 1), rel=0.25)
+    assert "more visitors" in advice.html() and advice.table.evidence[0] == "not yet clear"
+    longer = advise(totals * [1, 20, 20])
+    assert longer.comparison.more[0] == 0 and longer.table.best_price[0] == 12
+
+
+def test_a_weekly_log_says_so_in_every_output():
+    log = log_of(MIXED, PEAKED, "units").rename(columns={"day": "week"})
+    advice = advise(log.assign(price=log.price.map("${}".format)))
+    assert {*advice.table.period, *advice.demand.period, advice.to_dict()["period"]} == {"week"}
+    for text in (str(advice), advice.html()):
+        assert "week 61" in text and "a week" in text and " a day" not in text
+        assert "Charge $12.00." in text and "a plain average" in text

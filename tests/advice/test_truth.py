@@ -1,4 +1,4 @@
-"""The checks of benchmarks/advice_checks.py, at a small size."""
+"""The checks of benchmarks/advice_checks.py and advice_chains.py, at a small size."""
 
 import runpy
 from pathlib import Path
@@ -6,8 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-checks = SimpleNamespace(
-    **runpy.run_path(Path(__file__).parents[2] / "benchmarks/advice_checks.py")
+checks, chains = (
+    SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / f"benchmarks/advice_{name}.py"))
+    for name in ("checks", "chains")
 )
 
 
@@ -34,3 +35,15 @@ def test_intervals_allow_for_weekdays_and_daily_shocks(kind):
 def test_a_fitted_world_has_the_revenue_of_the_true_one(kind):
     found = checks.recovery(logs=4, kind=kind)
     assert found["fitted"] == 1 and found["true"] >= 0.85 and found["gap"] < 0.05
+
+
+@pytest.mark.parametrize("zoned", [False, True])
+def test_a_chain_s_elasticities_despite_displays_and_stock_outs(zoned):
+    covered, error = chains.coverage(10, stores=12, zoned=zoned)
+    assert 0.8 <= covered <= 0.97 and abs(error) < 0.12
+
+
+def test_following_the_advice_in_a_chain_beats_a_plain_regression():
+    policies = chains.by_advice, chains.by_plain_regression
+    advised, plain = (chains.follow(policy, chains=4, weeks=4).mean() for policy in policies)
+    assert advised < min(plain, 0.03)

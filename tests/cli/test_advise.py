@@ -43,7 +43,7 @@ def test_names_stay_text_everywhere(command):
         written = set(pd.read_csv(f"out/{name}.csv", dtype=str).location)
         assert written == {"'" + NAMES["Station"], NAMES["Market"], "007"}
     page = Path("out/advice.html").read_text(encoding="utf-8")
-    assert "<script" not in page and "&lt;script&gt;" in page and page.count("<svg") == 6
+    assert "<script" not in page and "&lt;script&gt;" in page and page.count("<svg") == 8
     assert set(load_scenario("world.toml").world().network.cluster_names) == set(NAMES.values())
     lines = Path("world.toml").read_text(encoding="utf-8").splitlines()
     assert "assumed" in next(line for line in lines if line.startswith("gamma"))
@@ -83,7 +83,9 @@ def test_options_settle_an_ambiguous_file(command):
         ("sales.csv --prices ten", "numbers like"),
         ("sales.csv --learner ts-mc", "unknown learner"),
         ("sales.csv --columns units", "day=Date"),
-        ("sales.csv --scenario-out sales.csv", "exists already"),
+        ("sales.csv --control rain", "unknown column"),
+        ("sales.csv --encoding klingon", "unknown encoding"),
+        ("sales.csv --missing-days maybe", "unknown meaning"),
         ("sales.csv --out sales.csv", "is a file"),
     ],
 )
@@ -91,3 +93,22 @@ def test_a_mistake_gets_one_line_and_writes_nothing(command, arguments, cause):
     message = command(*arguments.split(), status=2)
     assert cause in message and message.count("\n") == 1
     assert [path.name for path in Path().iterdir()] == ["sales.csv"]
+
+
+def test_the_advice_is_given_when_the_world_cannot_be_written(command):
+    before = Path("sales.csv").read_bytes()
+    assert "Charge" in command("sales.csv", "--scenario-out", "sales.csv")
+    assert Path("sales.csv").read_bytes() == before
+    log = made_up_log()
+    stalls = [
+        log.assign(location=log.location + str(n), price=log.price + n / 10) for n in range(30)
+    ]
+    pd.concat(stalls).to_csv("many.csv", index=False)
+    assert "Charge" in command("many.csv", "--scenario-out", "world.toml")
+    assert not Path("world.toml").exists()
+
+
+def test_text_in_another_encoding(command):
+    made_up_log().replace("Pier", "Café").to_csv("old.csv", index=False, encoding="cp1252")
+    assert "--encoding" in command("old.csv", status=2)
+    assert "Café" in command("old.csv", "--encoding", "cp1252")

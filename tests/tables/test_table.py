@@ -155,3 +155,19 @@ def test_a_long_file_keeps_its_short_rows_and_line_numbers(table):
     read = table("stall,price\n" + "a,1\n" * 700 + '"b\n\nc",2\nd\n' + "e,3\n" * 700)
     assert read.lines[[0, 700, 701, -1]].tolist() == [2, 702, 705, 1405]
     assert read.text("price", required=False).iloc[700:703].tolist() == ["2", "", "3"]
+
+
+@pytest.mark.parametrize(
+    ("name", "writer"), [("a.csv.gz", "to_csv"), ("a.parquet", "to_parquet"), ("a.dta", "to_stata")]
+)
+def test_packed_and_typed_files(tmp_path, name, writer):
+    frame = pd.DataFrame({"id": ["007", "é"], "price": [1.125, 2.0]})
+    getattr(frame, writer)(tmp_path / name)
+    table = read_table(tmp_path / name)
+    assert (table.text("id").tolist(), table.numbers("price").tolist()) == (
+        ["007", "é"],
+        [1.125, 2],
+    )
+    (tmp_path / name).write_bytes(b"not what its name says")
+    with pytest.raises(InputError, match="cannot read"):
+        read_table(tmp_path / name)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from abm_bandits.advice.fit.backtest import Backtest, run_backtest
-from abm_bandits.advice.fit.design import PriceBook
 from abm_bandits.advice.fit.model import Demand, below_zero, fit_demand, forecast
 from abm_bandits.advice.fit.outlook import Evidence, Outlook
+from abm_bandits.advice.fit.prices import PriceBook
 from abm_bandits.advice.fit.projection import (
     Projection,
     follows_demand,
@@ -40,7 +40,7 @@ class Analysis:
         """Over each series' own prices. Where those follow demand, it is only the prior belief."""
         log, rows = self.log, []
         for product, demand in self.demands.items():
-            for place in np.flatnonzero(demand.log.periods_open):
+            for place in np.flatnonzero(demand.log.periods_open).tolist():
                 outlook = self.outlooks[log.ranges[product][place]]
                 mean, sd = demand.local_slope(place)
                 if outlook.obstacle == Evidence.DEMAND:
@@ -83,7 +83,7 @@ def _project(
     for product, demand in demands.items():
         follows, rng = follows_demand(demand, market_price), stream(0, 0, "estimate", product)
         projection = Projection(demand, rows.of(product), book, follows, rng, draws)
-        for place in np.flatnonzero(demand.log.periods_open):
+        for place in np.flatnonzero(demand.log.periods_open).tolist():
             series = log.ranges[product][place]
             found[series] = projection.outlook(place, menus[series], costs[series])
     return demands, [

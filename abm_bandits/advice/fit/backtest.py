@@ -10,6 +10,8 @@ from abm_bandits.advice.log.sales import SalesLog
 
 HELD_OUT, SHORTEST = 0.2, 10
 """The share of the periods that is forecast, and the fewest periods that a log needs for it."""
+TIE = 0.05
+"""Errors that differ by less than this share are as good as each other."""
 TRUST = 10
 """With this many periods forecast, their misses count as much as the model's own intervals."""
 
@@ -46,11 +48,13 @@ def run_backtest(log: SalesLog) -> Backtest | None:
     mean = past.total(past.sales)[future.series] / past.total(past.exposure)[future.series]
     rows = pd.DataFrame({"sold": future.sales, "forecast": middle, "mean": mean * future.exposure})
     misses = rows[["forecast", "mean"]].sub(rows.sold, axis=0).abs()
-    worse = misses["forecast"] - misses["mean"]
     product = np.array(log.products, object)[future.series]
-    overall = _lost(worse.groupby(future.day).sum())
-    by_product = worse.groupby([product, future.day]).sum().groupby(level=0)
-    lost = frozenset(str(name) for name, own in by_product if overall or _lost(own))
+    overall = _lost(misses.groupby(future.day).sum())
+    lost = frozenset(
+        str(name)
+        for name, own in misses.groupby([product, future.day]).sum().groupby(level=0)
+        if _lost(own) or (overall and own["forecast"].sum() > own["mean"].sum())
+    )
 
     reach = np.where(future.sales > middle, high - middle, middle - low)
     needed = np.quantile(np.abs(future.sales - middle) / np.maximum(reach, 1e-9), 0.9)
@@ -60,6 +64,9 @@ def run_backtest(log: SalesLog) -> Backtest | None:
     return Backtest(periods, error, mean_error, lost, overall, widen)
 
 
-def _lost(worse: pd.Series) -> bool:
+def _lost(misses: pd.DataFrame) -> bool:
     """Where demand is steady the mean is the right forecast, and a good model only ties with it."""
-    return bool(len(worse) > 1 and worse.mean() > (Z + 2 / len(worse)) * worse.sem())
+    worse = misses["forecast"] - misses["mean"]
+    if len(worse) < 2 or worse.sum() <= TIE * misses["mean"].sum():
+        return False
+    return bool(worse.mean() > (Z + 2 / len(worse)) * worse.sem())

@@ -107,7 +107,7 @@ def _trending(log: SalesLog) -> Floats:
     count = np.maximum(log.total(), 1)
     price, day = (x - (log.total(x) / count)[log.series] for x in (log.price, log.day))
     explained = log.total(price * day) ** 2 / (log.total(price**2) * log.total(day**2) + 1e-9)
-    return np.minimum(3 * explained, 1) * (log.periods_open >= 10)
+    return np.minimum(3 * explained, 1) ** 2 * (log.periods_open >= 10)
 
 
 def _linked(days: Floats, anchor: Ints) -> Array:

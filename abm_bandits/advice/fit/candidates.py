@@ -69,9 +69,8 @@ def find_candidates(
         floors = np.full(len(places), costs[places].max()) if shared else costs[places]
         for place, menu, cost in zip(places, found, floors, strict=True):
             if menu[-1] <= cost and (rules.unit_cost or rules.prices):
-                raise InputError(
-                    f"no candidate price for {log.names[place]!r} is above the unit cost of {cost:g}"
-                )
+                what = f"no candidate price for {log.names[place]!r}"
+                raise InputError(f"{what} is above the unit cost of {cost:g}")
             if menu[-1] <= cost:
                 notes.append(f"No price of {product} is above its cost, so kept to the highest.")
             elif menu[0] <= cost:

@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import isotonic_regression
 from scipy.special import log_ndtr, ndtri_exp, softmax, stdtrit
 
 from abm_bandits.advice.fit.calendar import find_pattern
-from abm_bandits.advice.fit.design import ELASTICITY, ELASTICITY_SD, QUARTER, Design, PriceBook
+from abm_bandits.advice.fit.design import ELASTICITY, ELASTICITY_SD, QUARTER, Design
 from abm_bandits.advice.fit.noise import unlink
+from abm_bandits.advice.fit.prices import PriceBook
 from abm_bandits.advice.fit.regression import Fit, fit_regression
 from abm_bandits.advice.log.sales import SalesLog
 from abm_bandits.core.arrays import Array, Floats
@@ -66,10 +68,8 @@ class Demand:
     def slope(self) -> tuple[float, float]:
         """The mean and variance of the slope that the locations share."""
         posterior = self.fit.posterior
-        return (
-            self.direction @ posterior.shared,
-            self.direction @ posterior.covariance @ self.direction,
-        )
+        variance = self.direction @ posterior.covariance @ self.direction
+        return float(self.direction @ posterior.shared), float(variance)
 
     @cached_property
     def doubt(self) -> tuple[float, float]:
@@ -140,17 +140,21 @@ def fit_demand(log: SalesLog) -> dict[str, Demand]:
 
 
 def forecast(demands: dict[str, Demand], log: SalesLog, rows: SalesLog) -> Forecast:
-    """For rows in any order, given the log that was fitted. An unknown series gets NaN."""
-    found, known = np.full((3, len(rows)), np.nan), np.flatnonzero(rows.series >= 0)
-    known = known[np.argsort(rows.series[known], kind="stable")]
-    rows = rows.entries(known)
-    book = PriceBook(log, rows)
-    for product, demand in demands.items():
-        own = slice(
-            *rows.series.searchsorted([log.ranges[product].start, log.ranges[product].stop])
-        )
-        if own.stop > own.start:
-            found[:, known[own]] = demand.forecast(rows.of(product), book)
+    """For rows in any order, given the log that was fitted. An unknown series gets NaN.
+
+    Where rows ask about several prices for one series and day, they are alternatives: each
+    series' first price goes with the others' first, and so on.
+    """
+    found = np.full((3, len(rows)), np.nan)
+    asked = pd.DataFrame({"series": rows.series, "day": rows.day, "price": rows.price})
+    asked = asked[asked.series >= 0].sort_values("series", kind="stable")
+    first = asked.groupby(list(asked), sort=False).ngroup()
+    for _, part in asked.groupby(first.groupby([asked.series, asked.day]).rank("dense")):
+        plan = rows.entries(part.index)
+        book = PriceBook(log, plan)
+        for product, demand in demands.items():
+            if len(own := part.index[plan.within(product)]):
+                found[:, own] = demand.forecast(plan.of(product), book)
     return Forecast(*found)
 
 

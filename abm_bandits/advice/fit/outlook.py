@@ -151,10 +151,7 @@ class Outlook:
 
     def counts(self) -> tuple[Floats, Floats]:
         """The sales and exposure of a plain experiment that would compare the prices as well."""
-        linked = link(
-            self.draws.astype(float).clip(max=1 - 1e-9 if self.has_offers else None),
-            self.has_offers,
-        )
+        linked = link(self.draws.astype(float) * (1 - 1e-9), self.has_offers)
         surest = np.where(self.measured, self.periods, -1).argmax()
         # The two sides of a comparison share its variance, each by how seldom it was charged.
         seldom = 1 / np.maximum(self.periods, 0.5)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.advice.fit.design import PriceBook
 from abm_bandits.advice.fit.model import Demand, autocorrelation, below_zero
 from abm_bandits.advice.fit.noise import link, unlink
 from abm_bandits.advice.fit.outlook import NEAR, Evidence, Outlook
+from abm_bandits.advice.fit.prices import PriceBook
 from abm_bandits.advice.log.sales import SalesLog
 from abm_bandits.core.arrays import Array, Floats
 
@@ -32,7 +32,7 @@ def follows_demand(demand: Demand, market_price: bool | None) -> Array:
     # A market's price wanders. A seller's stands, or jumps, or has a logged cause.
     wanders = (
         demand.design.pattern.many.any()
-        and len(log.spells) > 0.85 * len(log.main)
+        and np.mean(np.abs(np.diff(ratio[log.main])) > 0.015) > 0.6
         and autocorrelation(log, ratio) > 0.6
         and not (log.layout.promotions or np.isfinite(log.cost).any())
     )
@@ -111,7 +111,7 @@ class Projection:
         measured = tried & self.compared[place, level] & (obstacle != Evidence.DEMAND)
         # Other locations and products may have shown what this one never tried.
         lent = obstacle == Evidence.NEVER_VARIED and self.demand.local_slope(place)[1] < 1
-        draws = self._draws(place, prices, periods * (1 + measured * len(log)), tried)
+        draws = self._draws(place, prices, periods * (1 + measured * len(log)))
         return Outlook(
             prices,
             candidate,
@@ -129,7 +129,7 @@ class Projection:
             ranged=len(logged) * pattern.many[place],
         )
 
-    def _draws(self, place: int, prices: Floats, known: Array, tried: Array) -> Floats:
+    def _draws(self, place: int, prices: Floats, known: Array) -> Floats:
         demand, design, binary = self.demand, self.demand.design, self.demand.log.has_offers
         posterior, weekday = demand.fit.posterior, design.term == "weekday"
         rows, effects = np.tile(self.base[place], (len(prices), 1)), posterior.effects(place)
@@ -150,8 +150,8 @@ class Projection:
         if self.follows[place]:
             return unlink(linked + ratio[:, None] * self.prior_slope, binary)
         linked += (ratio - ratio.clip(*design.range))[:, None] * self.beyond
-        if (fresh := ~tried & ~np.isin(prices, design.prices)).any():
-            departure = design.departure**2 * demand.fit.sizes["own price"][0]
+        if (fresh := ~np.isin(prices, design.prices)).any():
+            departure = design.departure**2 * demand.fit.sizes.get("own price", [0])[0]
             linked[fresh] += self._normal(departure * np.eye(fresh.sum()))
         return unlink(_falling(linked, np.lexsort((np.abs(ratio), -known))), binary)
 
@@ -220,7 +220,7 @@ def together(outlooks: list[Outlook]) -> Outlook:
         first.candidate[first.candidate],
         stacked("periods").max(axis=0),
         measured=(support >= min(0.5, support.max())) & (support > 0),
-        supported=stacked("supported").any(axis=0),
+        supported=stacked("supported").max(axis=0),
         draws=np.tensordot(volumes / volume, stacked("draws"), 1),
         volume=volume,
         volume_error=float(np.linalg.norm(busy * [each.volume_error for each in active])),

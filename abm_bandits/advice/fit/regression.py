@@ -18,8 +18,6 @@ from abm_bandits.core.arrays import Array, Floats, Ints
 
 STEPS, SETTLED = 15, 0.05
 """The fit stops after this many steps, or once it moves by this share of the noise."""
-BELIEF = 0.3
-"""How many effects the likely size of a term counts as."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +28,7 @@ class Posterior:
     covariance: Floats
     local: Floats
     """Locations by the first columns."""
-    local_covariance: Floats
+    local_covariance: Array
     coupling: Floats
     """By how much each departure falls as each shared effect rises."""
 
@@ -130,14 +128,19 @@ def fit_regression(design: Design, matrix: Array) -> Fit:
             own, near = term == name, (term[:width] == name) & free
             squares = np.array([shared[own] @ shared[own], local[near] @ local[near]])
             counts = np.array([settled[own].sum(), local_settled[near].sum()]).clip(0)
-            sizes[name] = (squares + BELIEF * belief) / (counts + BELIEF)
+            # The likely size counts as one effect, and as less where many can speak for themselves.
+            weight = np.maximum([own.sum(), near.sum()], 1) ** -0.6
+            sizes[name] = (squares + weight * belief) / (counts + weight)
             sizes[name][0] = sizes[name][0] if SIZES[name].learned else belief[0]
         fitted = settled.sum() + local_settled.sum()
         if together:
             common = np.linalg.inv(equations.shared + np.diag(1 / variance))
             taken = (equations.leverage @ common * equations.leverage).sum() / shock
-            count = max(left @ weights - taken, 0)
-            shock, fitted = (shocks @ shocks + BELIEF * 0.03**2) / (count + BELIEF), fitted + count
+            count = max(float(left @ weights - taken), 0)
+            shock, fitted = (
+                (float(shocks @ shocks) + 0.01**2) / (count + 0.1),
+                fitted + count,
+            )
         freedom = max(len(log) - fitted, 0)
         noise = noise.updated(log, noise.working(log, linked + shocks[when]), freedom)
         if step >= 5 and np.mean((linked - before) ** 2 * working.weight) < SETTLED**2 / 4:

@@ -110,7 +110,7 @@ class _Spelled(NamedTuple):
 
 def _dates(spelled: _Spelled, order: str | None) -> Days:
     readings = np.array([_readings(text) for text in spelled.texts], np.int64)
-    spelled.reject(~readings.any(axis=1), "which is not a date with a day, a month and a year")
+    spelled.reject(readings.max(axis=1) == 0, "which is not a date with a day, a month and a year")
     days = dict(zip(ORDERS, readings.T, strict=True))
     usual = order or max(days, key=lambda name: np.count_nonzero(days[name]))
     good = days[usual] > 0

@@ -40,7 +40,7 @@ class Faults:
         if count > tolerated * len(self.table):
             rows, column, why = min(self._found, key=lambda found: found[0][0])
             others = f"; {count:,} of the {len(self.table):,} rows are bad" * (count > 1)
-            raise self.error(rows[0], column, why + others)
+            raise self.table.error(rows[0], self._describe(rows[0], column, why) + others)
         notes = []
         for rows, column, why in self._found:
             what = f"in which {self._describe(rows[0], column, why)}"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from abm_bandits.advice.log.sales import SalesLog
-from abm_bandits.core.arrays import Array, Floats, Ints
+from abm_bandits.core.arrays import Array, Ints
 from abm_bandits.viz.wording import counted, listed
 
 MISSING_DAYS = ("closed", "zero")
@@ -54,8 +54,12 @@ def _zeros(days: SalesLog, gap: Ints, single_sales: bool, told: bool) -> SalesLo
     gap = np.where((gap * days.length >= 14) & (due > OFF_SALE) & (not told), 0, gap)
     before = np.repeat(np.arange(len(gap)), gap)
     step = np.arange(len(before)) - np.repeat(np.cumsum(gap) - gap, gap) + 1
-    # If the price changed during a gap, each half is given to the nearer price.
-    zeros = days.entries(before + (step > (gap[before] + 1) / 2))
+    # A gap in which the price changed is shared by how long the gaps at either price tend to be.
+    steady = pd.Series(np.append(np.where(np.diff(days.price) == 0, gap, np.nan), np.nan))
+    usual = steady.groupby([days.series, days.price]).transform("mean")
+    wait = usual.fillna(0).to_numpy() + 0.1
+    share = wait[before] / (wait[before] + wait[before + 1])
+    zeros = days.entries(before + (step - 0.5 > gap[before] * share))
     day = days.day[before] + np.round(step * days.length).astype(np.int64)
 
     place = pd.factorize(pd.Series(days.locations))[0]
@@ -75,7 +79,7 @@ def _zeros(days: SalesLog, gap: Ints, single_sales: bool, told: bool) -> SalesLo
     return replace(zeros, guessed=~sure & (not told)).entries(sure | (working & (slow | told)))
 
 
-def _slow(group: Ints, sales: Floats) -> Array:
+def _slow(group: Ints, sales: Array) -> Array:
     days = np.bincount(group)
     return (np.bincount(group, sales == 1) > SLOW * days) & (days >= 10)
 

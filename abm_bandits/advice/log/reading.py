@@ -12,7 +12,6 @@ from abm_bandits.advice.log import fields, tills
 from abm_bandits.advice.log.columns import (
     find_columns,
     known_headers,
-    match_columns,
     missing,
     naming,
     promotions,
@@ -21,17 +20,22 @@ from abm_bandits.advice.log.days import ORDERS, Days, read_days
 from abm_bandits.advice.log.faults import Faults, left_out
 from abm_bandits.advice.log.gaps import MISSING_DAYS, with_gaps_filled
 from abm_bandits.advice.log.sales import Layout, SalesLog
-from abm_bandits.advice.log.tidying import added_up, at_list_prices, find_period, with_shared_days
+from abm_bandits.advice.log.tidying import (
+    added_up,
+    at_list_prices,
+    find_period,
+    to_the_cent,
+    with_discounts,
+    with_shared_days,
+)
 from abm_bandits.core.arrays import Array, Floats
 from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.tables.table import Table, key, read_table
 from abm_bandits.viz.wording import counted, listed
 
-Source = str | PathLike[str] | pd.DataFrame
-
 
 def read_log(
-    source: Source,
+    source: str | PathLike[str] | pd.DataFrame,
     columns: Mapping[str, str] | None = None,
     date_order: str | None = None,
     new_locations: Sequence[str] = (),
@@ -57,7 +61,9 @@ def read_log(
     kinds = fields.find_controls(table, list(dict.fromkeys(promoted + named)))
     layout = Layout(found, kinds, tuple(promoted), date_order, options)
     new = [*filter(None, map(str.strip, new_locations))]
-    rows, table = _read_rows(table, layout, new, bool(exported))
+    rows, table = _read_rows(table, layout, new)
+    if exported:
+        rows = with_discounts(rows, tills.discounts(table))
 
     log = added_up(rows)
     if log.period == "test" and len(log) < len(rows):
@@ -75,9 +81,7 @@ def read_log(
     return with_gaps_filled(with_shared_days(log), single_sales, missing_days, table.hint)
 
 
-def _read_rows(
-    table: Table, layout: Layout, new: list[str], exported: bool
-) -> tuple[SalesLog, Table]:
+def _read_rows(table: Table, layout: Layout, new: list[str]) -> tuple[SalesLog, Table]:
     """An entry for each usable row, in the file's order, and those rows."""
     faults, found = Faults(table), layout.columns
     offers, sales = _outcomes(faults, found)
@@ -85,9 +89,7 @@ def _read_rows(
     price = faults.numbers(money)
     sold = np.where(sales == 0, np.nan, sales)
     price = price / sold if "takings" in found else price
-    price = price - np.nan_to_num(tills.discounts(table) / sold) * exported
-    if "takings" in found or exported:
-        price = np.where(price < 0.1, price.round(4), price.round(2))
+    price = to_the_cent(price) if "takings" in found else price
 
     refund = (sales < 0) | ((price < 0) & (sales > 0))
     unsold = np.isnan(price) & (sales == 0)
@@ -216,42 +218,3 @@ def _refuse_mixtures(rows: SalesLog, log: SalesLog, table: Table) -> None:
                     f"{column!r} ({listed(kinds, 3)}); {naming(table, 'product', column)} or as "
                     "the location, or remove that column if it is neither"
                 )
-
-
-def read_plans(source: Source, log: SalesLog) -> SalesLog:
-    """Rows like the log's but without sales, in their order. An unknown series is -1."""
-    layout = log.layout
-    table = read_table(source, known_headers(layout.columns), **layout.options | {"sheet": None})
-    roles = ("day", "location", "product", "price", "offers")
-    own = {r: name for r, name in layout.columns.items() if r in roles and table.find(name)}
-    found, faults = match_columns(table, own), Faults(table)
-    keys = {}
-    for role, names in (("product", log.products), ("location", log.locations)):
-        known = [*map(fields.name_key, names)]
-        if role in found and role in layout.columns:
-            codes, spellings, _ = fields.read_names(table, found[role], role)
-            keys[role] = known, np.array([*map(fields.name_key, spellings)], object)[codes]
-        elif len(set(names)) > 1:
-            raise missing(table, role)
-        else:
-            keys[role] = known, np.full(len(table), known[0], object)
-    series, asked = map(pd.MultiIndex.from_arrays, zip(*keys.values(), strict=True))
-    if "price" not in found:
-        raise missing(table, "price")
-    price = faults.numbers(found["price"])
-    faults.add(~(price >= 1e-6), found["price"], "which is no price")
-    day = np.full(len(table), log.next_day)
-    if "day" in found and "day" in layout.columns and len(table):
-        day, dated, *_ = read_days(faults, found["day"], layout.date_order)
-        if dated != log.dated:
-            raise InputError(
-                f"the log's days are {'dates' if log.dated else 'numbers'}, so those to forecast must be too"
-            )
-    blank = np.full(len(table), np.nan)
-    offers = faults.numbers(found["offers"]) if log.has_offers and "offers" in found else blank
-    controls = fields.read_controls(faults, layout.controls)
-    faults.notes(tolerated=0)
-    never = np.zeros(len(table), bool)
-    entries = {"day": day, "price": price, "exposure": offers, "sales": blank, "cost": blank}
-    flags = {"sold_out": never, "guessed": never, "controls": controls}
-    return replace(log, series=series.get_indexer(asked), **entries, **flags)  # type: ignore[arg-type]

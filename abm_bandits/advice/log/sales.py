@@ -65,7 +65,9 @@ class SalesLog:
 
     def joined(self, other: Self) -> Self:
         """These entries, then the other's."""
-        both = {n: np.concatenate((getattr(self, n), getattr(other, n))) for n in ENTRY}
+        both: dict[str, Any] = {
+            n: np.concatenate((getattr(self, n), getattr(other, n))) for n in ENTRY
+        }
         return replace(self, **both)
 
     def noting(self, *notes: str) -> Self:
@@ -86,10 +88,15 @@ class SalesLog:
         ends = {product: place + 1 for place, product in enumerate(self.products)}
         return dict(zip(ends, map(range, [0, *ends.values()], ends.values()), strict=True))
 
+    def within(self, product: str) -> slice:
+        """Where a product's entries are."""
+        own = self.ranges[product]
+        return slice(*self.series.searchsorted([own.start, own.stop]))
+
     def of(self, product: str) -> Self:
         """One product's log, with its series numbered from 0."""
         first, stop = self.ranges[product].start, self.ranges[product].stop
-        own = self.entries(slice(*self.series.searchsorted([first, stop])))
+        own = self.entries(self.within(product))
         names = {"products": self.products[first:stop], "locations": self.locations[first:stop]}
         return replace(own, series=own.series - first, **names)  # type: ignore[arg-type]
 
@@ -175,8 +182,9 @@ class SalesLog:
     @cached_property
     def latest_cost(self) -> Floats:
         cost, known = np.zeros(len(self.locations)), np.isfinite(self.cost)
-        for own in self.ranges.values():  # A location without a cost has the product's latest.
-            rows = np.flatnonzero(known & (self.series >= own.start) & (self.series < own.stop))
-            cost[own] = self.cost[rows[self.day[rows].argmax()]] if len(rows) else 0
+        for product, places in self.ranges.items():
+            own = self.within(product)
+            if known[own].any():  # A location without a cost has the product's latest.
+                cost[places] = self.cost[own][known[own]][self.day[own][known[own]].argmax()]
         cost[self.series[known]] = self.cost[known]
         return cost

@@ -9,6 +9,8 @@ from abm_bandits.advice.log.sales import SalesLog
 from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.viz.wording import counted, listed
 
+GENERAL = 3
+"""A discount is taken for a cut in price only if at least this many sales had it."""
 MAIN_SHARE = 0.8
 """Where one price takes this share of a day's units, the other prices are odd discounts."""
 
@@ -18,7 +20,7 @@ def find_period(series: Ints, day: Ints) -> str:
     steps = np.diff(np.unique(series * 2**32 + day))
     steps = steps[steps < 2**31]
     if len(steps) >= 2:
-        if np.mean((steps >= 28) & (steps <= 31)) > 0.6 and np.mean(steps % 7 == 0) < 0.5:
+        if np.mean((steps >= 28) & (steps <= 31)) > 0.6 and (steps % 7).any():
             return "month"
         if np.mean(steps % 7 == 0) > 0.9 and np.median(steps) == 7:
             return "week"
@@ -50,6 +52,21 @@ def added_up(rows: SalesLog) -> SalesLog:
     )
 
 
+def to_the_cent(price: Floats) -> Floats:
+    return np.where(price < 0.1, price.round(4), price.round(2))
+
+
+def with_discounts(rows: SalesLog, discounts: Floats) -> SalesLog:
+    """Take off the discounts that most buyers got that day or week. The rest are coupons."""
+    net = to_the_cent(rows.price - discounts / np.where(rows.sales > 0, rows.sales, np.inf))
+    general, ones = np.zeros(len(rows), bool), pd.Series(np.ones(len(rows)))
+    for time in (rows.day, (rows.day - 1) // 7):
+        alike = ones.groupby([rows.series, time, discounts > 0]).transform("sum")
+        every = ones.groupby([rows.series, time]).transform("sum")
+        general |= ((alike >= GENERAL) & (2 * alike > every)).to_numpy()
+    return replace(rows, price=np.where(general & (discounts > 0) & (net > 0), net, rows.price))
+
+
 def at_list_prices(rows: SalesLog, extras: Array) -> SalesLog:
     """Give all of a day's sales the price at which most of them were made.
 
@@ -72,7 +89,7 @@ def at_list_prices(rows: SalesLog, extras: Array) -> SalesLog:
     price = nearest.set_index("index").price.sort_index().to_numpy()
     if moved := int(np.count_nonzero(price != rows.price)):
         rows = rows.noting(
-            f"Counted {counted(moved, 'row')} with a discount or extras at the day's usual price."
+            f"Counted {counted(moved, 'row')} with an odd price or extras at the day's usual price."
         )
     return replace(rows, price=price)
 

@@ -56,7 +56,9 @@ def _square(table: Table) -> tuple[Table, dict[str, str]]:
 def discounts(table: Table) -> Array:
     """What was taken off each row of an export."""
     column = table.find("lineitem discount", "discounts")
-    return np.abs(np.nan_to_num(table.readable_numbers(column)[0])) if column else np.zeros(1)
+    return (
+        np.abs(np.nan_to_num(table.readable_numbers(column)[0])) if column else np.zeros(len(table))
+    )
 
 
 def with_options(table: Table) -> Array:

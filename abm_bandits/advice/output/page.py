@@ -34,9 +34,9 @@ def page(words: Wording) -> str:
         )
         for product, outlook in list(advice.together.items())[:MOST_CARDS]
     ]
-    cards += [
-        _card(words, log.names[i], advice.outlooks[i], advice.choices[i].price) for i in shown
-    ]
+    for place in shown:
+        card = _card(words, log.names[place], advice.outlooks[place], advice.choices[place].price)
+        cards.append(card | {"test": words.compared(place) if place in words.tests else ""})
     environment = Environment(
         loader=FileSystemLoader([Path(__file__).parent, Path(templates.__file__).parent]),
         autoescape=True,
@@ -132,7 +132,7 @@ def _card(words: Wording, name: str, outlook: Outlook, price: float) -> dict[str
         for arm in range(len(outlook.prices))
     ]
     panels = [_panel(words, outlook, each, price) for each in (sold, earned) if known]
-    return {"name": name, "evidence": outlook.evidence, "rows": rows, "panels": panels}
+    return {"name": name, "evidence": outlook.evidence, "rows": rows, "panels": panels, "test": ""}
 
 
 def _panel(words: Wording, outlook: Outlook, values: Floats, price: float) -> dict[str, Any]:

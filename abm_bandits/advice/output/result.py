@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from abm_bandits.advice.log.reading import Source, read_plans
+from abm_bandits.advice.log.plans import read_plans
 from abm_bandits.advice.output.files import write_advice, write_new
 from abm_bandits.advice.output.page import page
 from abm_bandits.advice.output.rehearsal import scenario_text
@@ -26,7 +26,7 @@ class Advice(Summary):
     def _words(self) -> Wording:
         return Wording(self)
 
-    def predict(self, rows: Source) -> pd.DataFrame:
+    def predict(self, rows: str | PathLike[str] | pd.DataFrame) -> pd.DataFrame:
         """Forecast rows that are shaped like the log but have no sales, in their order.
 
         `units` is as likely to be beaten as missed, and `units_low` to `units_high` is its 90%
@@ -87,10 +87,8 @@ class Advice(Summary):
         if (~self.table["measured"] & self.table["revenue"].notna()).any():
             table += "\n* Read off the demand curve: not measured here."
         lead = [f"{words.order()} {words.promise()}".strip()]
-        lead, findings, notes = (
-            "\n".join(map(printable, each)) for each in (lead, self.findings(), self.notes)
-        )
-        return "\n\n".join(filter(None, (words.heading(), table, lead, findings, notes)))
+        texts = ("\n".join(map(printable, each)) for each in (lead, self.findings(), self.notes))
+        return "\n\n".join(filter(None, (words.heading(), table, *texts)))
 
     def _repr_html_(self) -> str:
         frame = 'sandbox style="width: 100%; height: 720px; border: 0"'

@@ -1,10 +1,12 @@
 """The advice in a shopkeeper's words."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from abm_bandits.advice.fit.backtest import TIE
 from abm_bandits.advice.fit.outlook import Evidence, summarized
 from abm_bandits.advice.output.summary import Summary
 from abm_bandits.viz.wording import counted, listed, percent
@@ -32,7 +34,8 @@ _FINDINGS = {
     Evidence.DEMAND: (
         "The price seems to follow demand {where}, as a market price or a rise on busy {period}s "
         "does, so the log cannot give the elasticity: how sales answer a price that you choose. As "
-        "a trial, charge a price drawn at random each {period}, and ask again with only those sales."
+        "a trial, charge a price drawn at random each {period}, and ask again with those sales "
+        "alone."
     ),
     Evidence.GAPS: (
         "Some {period}s have no row {where}, and the best price depends on whether you were closed "
@@ -63,15 +66,17 @@ class Wording:
         text = f"{price:,.{digits}f}" if round(price, 2) == price else f"{price:,.10g}"
         return self.log.currency + text
 
-    def money(self, amount: float, sign: str = "") -> str:
-        """A sum, without the cents once they do not matter."""
+    def money(self, amount: float, sign: str = "", beside: float = 0) -> str:
+        """A sum, without the cents once they do not matter in it or in the sum beside it."""
         if not math.isfinite(amount):
             return "n/a"
-        text = f"{abs(amount):,.{0 if abs(amount) >= 20 else 2}f}"
-        return ("-" if round(amount, 2) < 0 else sign) + self.log.currency + text
+        digits = 0 if max(abs(amount), abs(beside)) >= 20 else 2
+        sign = "-" if round(amount, digits) < 0 else sign
+        return f"{sign}{self.log.currency}{abs(amount):,.{digits}f}"
 
     def interval(self, low: float, high: float, sign: str = "") -> str:
-        return "n/a" if math.isnan(low) else f"{self.money(low, sign)} to {self.money(high, sign)}"
+        ends = self.money(low, sign, high), self.money(high, sign, low)
+        return "n/a" if math.isnan(low) else " to ".join(ends)
 
     def when(self) -> str:
         log = self.log
@@ -112,19 +117,21 @@ class Wording:
         if known.any():
             _, low, high = summarized(advice.gains[known].sum(axis=0))
             gain, names = table.gain[known].sum(), np.array(self.log.names, object)[known]
-            what = "That" if (known == changed).all() else f"The change {self._where(names, 3)}"
+            what = f"The change {self._where(names)}"
+            what = f"{len(names):,} of the changes" if len(names) > 1 else what
+            what = "That" if (known == changed).all() else what
+            amount = f"{self.money(abs(gain))} {'less' if gain < 0 else 'more'} {advice.goal}"
             parts.append(
-                f"{what} should bring about {self.money(abs(gain))} {'less' if gain < 0 else 'more'} "
-                f"{advice.goal} {self.each} than your latest price{'s' * (len(names) > 1)} "
-                f"(likely {self.interval(low, high, '+')})."
+                f"{what} should bring about {amount} {self.each} than your latest "
+                f"price{'s' * (len(names) > 1)} (likely {self.interval(low, high, '+')})."
             )
         elif changed.any():
             parts.append("The log cannot yet say what that will gain.")
         elif table.last_price.notna().all():
             parts.append("That is what you charge now.")
         if trials := int(table.trial.sum()):
-            what = "It is a trial" if len(table) == 1 else f"{trials:,} of them are trials"
-            what = "One of them is a trial" if trials == 1 < len(table) else what
+            what = "It is a trial" if len(table) == 1 else f"{trials:,} prices are trials"
+            what = "One price is a trial" if trials == 1 < len(table) else what
             cost = table.trial_cost.sum(min_count=1)
             price = f", at an expected cost of {self.money(cost)} {self.each}" * bool(cost >= 0.005)
             parts.append(f"{what}, charged in order to learn{price}.")
@@ -137,9 +144,8 @@ class Wording:
         for product, whole in advice.together.items():
             if whole.evidence == Evidence.CLEAR:
                 what = f" of {product}" * (len(advice.together) > 1)
-                lines.append(
-                    f"As one price{what} for all locations, {self.price(whole.leader)} clearly earns most."
-                )
+                best = self.price(whole.leader)
+                lines.append(f"As one price{what} for all locations, {best} clearly earns most.")
         for evidence, text in _FINDINGS.items():
             if (rows := (advice.table.evidence == evidence).to_numpy()).any():
                 lines.append(text.format(where=self._where(names[rows]), period=period))
@@ -152,16 +158,19 @@ class Wording:
                     f"The highest candidate earns most {self._where(names[top])}. A still higher "
                     "price may earn more: add one to the candidate prices to try it."
                 )
-        if len(advice.comparison) <= MOST_NAMED:
-            lines += map(self.compared, advice.comparison.to_dict("records"))
+        if len(names) <= MOST_NAMED:
+            lines += (self.compared(place, len(names) > 1) for place in self.tests)
         return lines
 
-    def compared(self, row: dict[Any, Any]) -> str:
-        """A row of `comparison`."""
-        log = self.log
-        pairs = [*zip(log.products, log.locations, strict=True)]
-        name = log.names[pairs.index((row.get("product", log.products[0]), row["location"]))]
-        where = f" {self._where([name])}" * (len(log.names) > 1)
+    @cached_property
+    def tests(self) -> dict[int, dict[Any, Any]]:
+        """The rows of `comparison`, by series."""
+        places = [place for place, each in enumerate(self.advice.outlooks) if each.comparison]
+        return dict(zip(places, self.advice.comparison.to_dict("records"), strict=True))
+
+    def compared(self, place: int, named: bool = False) -> str:
+        log, row = self.log, self.tests[place]
+        where = f" {self._where([log.names[place]])}" * named
         unit = log.period if log.period != "test" else "visitor" if log.has_offers else "day"
         if not row["more"]:
             rest = "The test has run long enough."
@@ -180,9 +189,9 @@ class Wording:
         if test is None:
             lack = "Totals have no later days" if period == "test" else "The log is too short"
             return f"{lack} on which to check the forecasts."
-        verdict = "better than" if test.error < 0.95 * test.mean_error else "about as well as"
+        verdict = "better than" if test.error < (1 - TIE) * test.mean_error else "about as well as"
         verdict = "worse than" if test.lost_overall else verdict
-        if not test.lost_overall and test.error > 1.05 * test.mean_error:
+        if not test.lost_overall and test.error > (1 + TIE) * test.mean_error:
             verdict = "within luck of"
         return (
             f"Forecasting the last {counted(len(test.periods), period)} from the earlier ones, the "

@@ -79,12 +79,12 @@ class Summary:
 
     @cached_property
     def elasticity(self) -> pd.DataFrame:
-        """For each product and location, the percentage by which sales move as the price rises 1%."""
+        """For each product and location, by what percentage sales move as the price rises 1%."""
         return self.analysis.elasticities()
 
     @cached_property
     def gains(self) -> Floats:
-        """Series by draws of what the next price gains on the latest, or NaN if that is not known."""
+        """Series by draws of what the next price gains on the latest, or NaN if not known."""
         pairs = zip(self.outlooks, self.choices, strict=True)
         return np.array(
             [outlook.gain(choice.price, outlook.last_price) for outlook, choice in pairs]
