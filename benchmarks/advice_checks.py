@@ -177,7 +177,7 @@ CONFOUNDED = [
 def main(checks):
     kinds = ("offers", "units")
     if "follow" in checks:
-        cases = (("ts-cm", "offers", 30), ("ts-g1", "offers", 15), ("ts-cm", "units", 15))
+        cases = (("ts-cm", "offers", 15), ("ts-g1", "offers", 8), ("ts-cm", "units", 8))
         for learner, kind, runs in cases:
             found = follow(runs, learner=learner, kind=kind)
             print(

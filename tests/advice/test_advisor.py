@@ -23,13 +23,13 @@ PEAKED = {10: 0.5, 12: 0.49, 15: 0.2}
 MIXED = np.random.default_rng(0).choice([10, 12, 15], 60).tolist()
 
 
-def test_a_plain_experiment_gives_the_textbook_interval():
-    log = log_of(MIXED * 10, PEAKED, offers=1).assign(day=np.arange(600) // 20)
+def test_a_large_plain_experiment_gives_the_textbook_interval():
+    log = log_of(MIXED * 100, PEAKED, offers=1).assign(day=np.arange(6000) // 200)
     found, counts = advise(log).demand, log.groupby("price")[["sales", "offers"]].sum()
     jeffreys = stats.beta(counts.sales + 0.5, counts.offers - counts.sales + 0.5)
-    np.testing.assert_allclose(found.conversion, jeffreys.mean(), atol=0.03)
-    np.testing.assert_allclose(found.conversion_low, jeffreys.ppf(0.05), atol=0.04)
-    np.testing.assert_allclose(found.conversion_high, jeffreys.ppf(0.95), atol=0.04)
+    np.testing.assert_allclose(found.conversion, jeffreys.mean(), atol=0.01)
+    np.testing.assert_allclose(found.conversion_low, jeffreys.ppf(0.05), atol=0.015)
+    np.testing.assert_allclose(found.conversion_high, jeffreys.ppf(0.95), atol=0.015)
 
 
 class Greedy(Policy):
@@ -265,3 +265,16 @@ def test_a_weekly_log_says_so_in_every_output():
     for text in (str(advice), advice.html()):
         assert "week 61" in text and "a week" in text and " a day" not in text
         assert "Charge $12.00." in text and "a plain average" in text
+
+
+def test_small_steps_among_freely_ranging_prices():
+    prices = [*np.random.default_rng(0).uniform(10, 40, 150).round(2), 20]
+    log = log_of(prices, {price: 0.5 * (price / 30) ** -0.3 for price in prices}, "units")
+    assert advise(log, max_change="1%").prices == {"A": 20.2}
+
+
+def test_each_product_takes_its_own_part_of_the_candidates():
+    tea = log_of(MIXED, PEAKED, "units").assign(product="tea")
+    log = pd.concat([tea, tea.assign(product="pot", price=10 * tea.price)])
+    demand = advise(log, [11, 12]).demand.query("candidate")
+    assert demand.price.tolist() == [100, 120, 150, 11, 12]

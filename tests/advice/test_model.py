@@ -168,3 +168,15 @@ def test_a_model_that_loses_to_the_mean_calls_nothing_clear(rng):
     advice = advise(log_of(price, rng.poisson(np.where(np.arange(200) < 160, usual, 200))))
     assert advice.table.evidence[0] == "forecasts missed" and advice.table.best_price.isna().all()
     assert "worse than the average" in advice.findings()[-1]
+
+
+def test_a_cost_above_every_logged_price(rng):
+    advice = advise(log_of(rng.choice([2.49, 2.99], 60), rng.poisson(50, 60), cost=3.1))
+    assert advice.table.price[0] in (3.19, 3.39, 3.59) and advice.table.best_price.isna().all()
+
+
+def test_a_mistyped_day_moves_neither_the_level_nor_the_slope(rng):
+    price = rng.choice([10, 12, 15], 180)
+    units = rng.poisson(100 * (price / 10) ** -2.0 * rng.lognormal(0, 0.1, 180))
+    advice = advise(log_of(price, np.where(np.arange(180) == 50, 100 * units, units)))
+    np.testing.assert_allclose(advice.demand.units, [100, 69.4, 44.4], rtol=0.08)

@@ -303,3 +303,14 @@ def test_shopify_s_order_export(read):
     # One buyer's discount is a coupon, and no cut in price.
     assert found == [("Mug", 3, 10, 2), ("Mug", 4, 10, 2), ("Pot", 3, 30, 1)]
     assert log.locations == ["online"] * 2 and "4 rows of cancelled" in log.notes[0]
+
+
+def test_empty_columns_and_stray_lines_name_no_location_or_product(read):
+    rows = "".join(f"{day},,,T1,2,5\n" for day in range(1, 30))
+    log = read(f"day,location,item,sku,price,units\n{rows}```\n")
+    assert (log.products, log.locations, len(log)) == (["T1"], ["all locations"], 29)
+
+
+def test_a_day_without_takings_has_the_price_of_the_days_around_it(read):
+    log = read("day,units,takings\n1,2,6\n2,0,0\n3,1,3\n4,0,0\n5,1,4\n")
+    assert log.day.tolist() == [1, 2, 3, 5] and log.price.tolist() == [3, 3, 3, 4]

@@ -59,10 +59,13 @@ def find_candidates(
     menus: list[Floats] = []
     for product, places in log.ranges.items():
         own = log.of(product)
-        if rules.prices:
-            found = _given_menus(own, np.sort(rules.prices), len(log.ranges) > 1)
+        given = np.sort(rules.prices or [])
+        if len(log.ranges) > 1 and len(own):  # Of one list, each product takes its own part.
+            given = given[(given >= own.price.min() / 1.5) & (given <= own.price.max() * 1.5)]
+        if len(given):
+            found = [given] * len(places)
         elif len(own):
-            found = _logged_menus(own, shared, notes)
+            found = _logged_menus(own, rules, shared, notes)
         else:
             what = f" of {product!r}" * (len(log.ranges) > 1)
             raise InputError(f"{log.source} has no sales{what} yet, so give the candidate prices")
@@ -72,22 +75,16 @@ def find_candidates(
                 what = f"no candidate price for {log.names[place]!r}"
                 raise InputError(f"{what} is above the unit cost of {cost:g}")
             if menu[-1] <= cost:
-                notes.append(f"No price of {product} is above its cost, so kept to the highest.")
+                notes.append(f"No price of {product} is above its cost, so added some that are.")
+                step = np.diff(_around(menu[-1]))[0]
+                menu = np.round(menu[-1] + step * ((cost - menu[-1]) // step + np.arange(1, 4)), 9)
             elif menu[0] <= cost:
                 notes.append("Ruled out the prices that are not above the unit cost.")
-            menus.append(menu[menu > cost] if menu[-1] > cost else menu[-1:])
+            menus.append(menu[menu > cost])
     return menus, list(dict.fromkeys(notes))
 
 
-def _given_menus(log: SalesLog, prices: Floats, several: bool) -> list[Floats]:
-    """Of one list for several products, each takes the part near its own prices."""
-    if several and len(log):
-        near = prices[(prices >= log.price.min() / 1.5) & (prices <= log.price.max() * 1.5)]
-        prices = near if len(near) else log.price[-1:]
-    return [prices] * len(log.locations)
-
-
-def _logged_menus(log: SalesLog, shared: bool, notes: list[str]) -> list[Floats]:
+def _logged_menus(log: SalesLog, rules: Rules, shared: bool, notes: list[str]) -> list[Floats]:
     stray = np.zeros(len(log), bool)
     for own in log.slices:
         if own.stop > own.start:
@@ -109,7 +106,7 @@ def _logged_menus(log: SalesLog, shared: bool, notes: list[str]) -> list[Floats]
         elif len(np.unique(tried)) <= FEW:
             menus.append(np.unique(tried))
         else:
-            menus.append(_spread(tried, endings, last))
+            menus.append(_spread(tried, endings, last, rules.reach(last)))
     if any(len(menu) == 1 for menu in menus):
         notes.append("Where the log offers one price, added candidates about 10% below and above.")
     return [menu if len(menu) > 1 else _around(menu[0]) for menu in menus]
@@ -130,8 +127,10 @@ def _endings(prices: Floats) -> list[tuple[int, int]]:
     return found
 
 
-def _spread(prices: Floats, endings: list[tuple[int, int]], last: float = np.nan) -> Floats:
-    """Up to `FEW` prices with the seller's endings, over the range of these."""
+def _spread(
+    prices: Floats, endings: list[tuple[int, int]], last: float = np.nan, reach: float = np.inf
+) -> Floats:
+    """About `FEW` prices with the seller's endings, over the range of these."""
     # A price that was charged once may be a slip, unless the seller is on the way there.
     low, high = np.quantile(prices, [0.02, 0.98])
     low, high = (
@@ -146,6 +145,10 @@ def _spread(prices: Floats, endings: list[tuple[int, int]], last: float = np.nan
             # The latest price takes its neighbour's place, so that it can be kept.
             if low <= last <= high and round(100 * last, 6) % step == rest:
                 grid[np.abs(grid - last).argmin()] = last
+            if reach < np.inf:  # The longest steps allowed, lest all the others be too far.
+                down, up = (100 * (last + np.array([-reach, reach])) - rest) / step
+                steps = (np.array([np.ceil(down), np.floor(up)]) * step + rest) / 100
+                grid = np.union1d(grid, steps[(steps >= low) & (steps <= high)])
             return grid
     return np.unique([float(f"{price:.3g}") for price in wanted])
 

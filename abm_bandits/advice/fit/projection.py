@@ -83,12 +83,13 @@ class Projection:
         self.mix[:, : weekdays.shape[2]] = (weekdays * self.compared[..., None]).sum(axis=1)
         self.mix = (self.mix + 1e-9) / (self.mix + 1e-9).sum(axis=1, keepdims=True)
         self.volume, self.volume_error = _footfall(log)
-        self.shock = np.sqrt(fit.noise.shock + fit.shared_shock) * (log.period != "test")
+        self.shock = np.sqrt(fit.noise.shock + fit.shared_shock)
         # The fit is of typical periods, and the mean also has the rare very good ones.
         typical = unlink(
             fit.linked[:, None] + self.shock[log.series, None] * _NODES, log.has_offers
         )
-        ratio = (log.sales.sum() + 0.5) / (log.exposure @ typical @ _WEIGHTS + 0.5)
+        believable = np.minimum(log.sales, 5 * typical[:, -1] * log.exposure + 10)  # Not a typo.
+        ratio = (believable.sum() + 0.5) / (log.exposure @ typical @ _WEIGHTS + 0.5)
         self.excess = 1 if log.has_offers or log.sold_out.any() else np.clip(ratio, 0.8, 1.25)
 
     def outlook(self, place: int, menu: Floats, unit_cost: float) -> Outlook:

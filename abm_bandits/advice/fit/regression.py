@@ -98,8 +98,9 @@ def fit_regression(design: Design, matrix: Array) -> Fit:
     # The log-odds must move further than the log of demand, the more offers sell.
     stretch = 1 / max(1 - log.has_offers * log.sales.sum() / log.exposure.sum(), 0.25) ** 2
     likely = {name: np.square(SIZES[name][:2]) * stretch for name in dict.fromkeys(term.tolist())}
-    sizes, noise = dict(likely), Noise(np.full(places, 4 * SHOCK_SD**2))
-    together = len(log) > len(design.days) and log.period != "test"
+    dated = log.period != "test"
+    sizes, noise = dict(likely), Noise(np.full(places, 4 * SHOCK_SD**2 * dated))
+    together = len(log) > len(design.days) and dated
     shocks, shock = np.zeros(len(design.days)), SHOCK_SD**2 * together
     linked = _linked(design, matrix, shared, local)
 
@@ -142,7 +143,8 @@ def fit_regression(design: Design, matrix: Array) -> Fit:
                 fitted + count,
             )
         freedom = max(len(log) - fitted, 0)
-        noise = noise.updated(log, noise.working(log, linked + shocks[when]), freedom)
+        if dated:
+            noise = noise.updated(log, noise.working(log, linked + shocks[when]), freedom)
         if step >= 5 and np.mean((linked - before) ** 2 * working.weight) < SETTLED**2 / 4:
             break
     working = noise.working(log, linked)

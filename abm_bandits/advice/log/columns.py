@@ -48,6 +48,8 @@ def match_columns(table: Table, given: Mapping[str, str]) -> dict[str, str]:
     """The column for each role that has one."""
     found = {role: table.column(name) for role, name in given.items()}
     for role, names in HEADERS.items():
+        if role in ("location", "product") and len(table):  # Exports have many empty columns.
+            names = [n for n in names if table.find(n) and (table.text(n, False) != "").any()]
         if role not in found and (name := table.find(*names)) and name not in found.values():
             found[role] = name
     return found

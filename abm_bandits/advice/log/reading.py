@@ -108,8 +108,10 @@ def _read_rows(table: Table, layout: Layout, new: list[str]) -> tuple[SalesLog, 
     if "offers" in found:
         faults.add(offers < 0, found["offers"], "which is below 0")
         faults.add(sales > offers, found["sales"], "which is more than the offers")
+    named = np.ones(len(table), bool)
     for column in filter(None, map(found.get, ("location", "product"))):
-        faults.add((table.text(column, required=False) == "").to_numpy(bool), column, "")
+        named &= (table.text(column, required=False) != "").to_numpy(bool)
+        faults.add(~named, column, "")
     days = Days(np.ones(len(table), np.int64), False, "test")
     if "day" in found:
         days = read_days(faults, found["day"], layout.date_order)
@@ -120,8 +122,10 @@ def _read_rows(table: Table, layout: Layout, new: list[str]) -> tuple[SalesLog, 
     faults.bad &= ~skipped
     notes += faults.notes()
 
-    series, products, locations, merged = _series(table.rows(~faults.bad), found, new)
-    series, day = series[kept[~faults.bad]], days.day[kept]
+    # A row with a name but no sales announces a location.
+    named &= ~faults.bad
+    series, products, locations, merged = _series(table.rows(named), found, new)
+    series, day = series[kept[named]], days.day[kept]
     entries = price[kept], offers[kept], sales[kept], cost[kept], sold_out[kept]
     rows = SalesLog(
         products,
@@ -143,12 +147,13 @@ def _read_rows(table: Table, layout: Layout, new: list[str]) -> tuple[SalesLog, 
 
 
 def _priced(rows: SalesLog, table: Table) -> tuple[SalesLog, Table]:
-    """A period that sold nothing may have no price. It had the one before, or else the next."""
+    """A period that sold nothing may have no price. It is known if those around it agree."""
     if not np.isnan(rows.price).any():
         return rows, table
     order = np.argsort(rows.day, kind="stable")
-    price = pd.Series(rows.price[order], order).groupby(rows.series[order]).ffill()
-    price = price.groupby(rows.series[order]).bfill().sort_index().to_numpy()
+    own = pd.Series(rows.price[order], order).groupby(rows.series[order])
+    before, after = own.ffill(), own.bfill()
+    price = before.fillna(after).mask((before - after).abs() > 0).sort_index().to_numpy()
     known = np.isfinite(price)
     rows = replace(rows, price=price).noting(*left_out(table, ~known, "with no price"))
     return rows.entries(known), table.rows(known)

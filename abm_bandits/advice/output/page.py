@@ -1,6 +1,7 @@
 """advice.html. Its pictures are plain SVG, so that a thousand locations take no time to draw."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +82,7 @@ def _plan(words: Wording) -> list[dict[str, str]]:
     for name, row in zip(words.log.names, words.advice.table.to_dict("records"), strict=True):
         known = math.isfinite(row["gain"]) and row["price"] != row["last_price"]
         cost = f", costs {words.money(row['trial_cost'])}" * (row["trial_cost"] >= 0.005)
+        likely = words.interval(row["gain_low"], row["gain_high"], "+") * known
         plan.append(
             {
                 "name": name,
@@ -92,7 +94,7 @@ def _plan(words: Wording) -> list[dict[str, str]]:
                 else "no change"
                 if row["gain"] == 0
                 else "not known",
-                "likely": words.interval(row["gain_low"], row["gain_high"], "+") * known,
+                "likely": re.sub("[+-]", "\\g<0>\u2060", likely),  # No line may end in a sign.
                 "evidence": words.evidence(row),
             }
         )

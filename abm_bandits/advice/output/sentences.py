@@ -129,6 +129,8 @@ class Wording:
             parts.append("The log cannot yet say what that will gain.")
         elif table.last_price.notna().all():
             parts.append("That is what you charge now.")
+        elif self._is_one_test():
+            parts.append(self.compared(0))
         if trials := int(table.trial.sum()):
             what = "It is a trial" if len(table) == 1 else f"{trials:,} prices are trials"
             what = "One price is a trial" if trials == 1 < len(table) else what
@@ -158,7 +160,7 @@ class Wording:
                     f"The highest candidate earns most {self._where(names[top])}. A still higher "
                     "price may earn more: add one to the candidate prices to try it."
                 )
-        if len(names) <= MOST_NAMED:
+        if len(names) <= MOST_NAMED and not self._is_one_test():
             lines += (self.compared(place, len(names) > 1) for place in self.tests)
         return lines
 
@@ -177,7 +179,8 @@ class Wording:
         elif row["difference"] < (row["difference"] - row["low"]) / 6:
             rest = "They are so close that a longer test is unlikely to part them."
         else:
-            rest = f"To be sure, the test needs about {counted(int(row['more']), f'more {unit}')}."
+            more = counted(int(float(f"{row['more']:.2g}")), f"more {unit}")
+            rest = f"To be sure, the test needs about {more}."
         return (
             f"{self.price(row['price'])} earns about {self.money(row['difference'])} more "
             f"{self.advice.goal} {self.each} than {self.price(row['against'])}{where} "
@@ -187,8 +190,9 @@ class Wording:
     def backtest(self) -> str:
         test, period = self.advice.backtest, self.advice.period
         if test is None:
-            lack = "Totals have no later days" if period == "test" else "The log is too short"
-            return f"{lack} on which to check the forecasts."
+            if period == "test":
+                return "Totals have no later days on which to check the forecasts."
+            return "The log is too short to check the forecasts on its last fifth."
         verdict = "better than" if test.error < (1 - TIE) * test.mean_error else "about as well as"
         verdict = "worse than" if test.lost_overall else verdict
         if not test.lost_overall and test.error > (1 + TIE) * test.mean_error:
@@ -234,6 +238,10 @@ class Wording:
     def evidence(self, row: dict[Any, Any]) -> str:
         best = row["best_price"]
         return row["evidence"] + ("" if math.isnan(best) else f": {self.price(best)} is best")
+
+    def _is_one_test(self) -> bool:
+        """Totals have no latest price to gain on, so the test's result leads."""
+        return self.log.period == "test" and len(self.log.names) == len(self.tests) == 1
 
     def _where(self, names: Any, most: int = 6) -> str:
         if len(self.log.names) == 1 and "location" not in self.log.layout.columns:
