@@ -24,7 +24,7 @@ MIXED = np.random.default_rng(0).choice([10, 12, 15], 60).tolist()
 
 
 def test_a_large_plain_experiment_gives_the_textbook_interval():
-    log = log_of(MIXED * 100, PEAKED, offers=1).assign(day=np.arange(6000) // 200)
+    log = log_of(MIXED * 100, PEAKED | {10: 0.6}, offers=1).assign(day=np.arange(6000) // 200)
     found, counts = advise(log).demand, log.groupby("price")[["sales", "offers"]].sum()
     jeffreys = stats.beta(counts.sales + 0.5, counts.offers - counts.sales + 0.5)
     np.testing.assert_allclose(found.conversion, jeffreys.mean(), atol=0.01)
