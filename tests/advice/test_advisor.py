@@ -23,13 +23,13 @@ PEAKED = {10: 0.5, 12: 0.49, 15: 0.2}
 MIXED = np.random.default_rng(0).choice([10, 12, 15], 60).tolist()
 
 
-def test_a_large_plain_experiment_gives_the_textbook_interval():
-    log = log_of(MIXED * 100, PEAKED | {10: 0.6}, offers=1).assign(day=np.arange(6000) // 200)
-    found, counts = advise(log).demand, log.groupby("price")[["sales", "offers"]].sum()
-    jeffreys = stats.beta(counts.sales + 0.5, counts.offers - counts.sales + 0.5)
-    np.testing.assert_allclose(found.conversion, jeffreys.mean(), atol=0.01)
-    np.testing.assert_allclose(found.conversion_low, jeffreys.ppf(0.05), atol=0.015)
-    np.testing.assert_allclose(found.conversion_high, jeffreys.ppf(0.95), atol=0.015)
+def test_the_totals_of_a_large_experiment_give_the_textbook_interval():
+    totals = pd.DataFrame({"price": [10, 12, 15], "offers": 2000, "sales": [1200, 980, 400]})
+    found = advise(totals).demand
+    jeffreys = stats.beta(totals.sales + 0.5, totals.offers - totals.sales + 0.5)
+    np.testing.assert_allclose(found.conversion, jeffreys.mean(), atol=0.005)
+    np.testing.assert_allclose(found.conversion_low, jeffreys.ppf(0.05), atol=0.005)
+    np.testing.assert_allclose(found.conversion_high, jeffreys.ppf(0.95), atol=0.005)
 
 
 class Greedy(Policy):

@@ -113,7 +113,7 @@ class Demand:
         walk = fit.sizes["drift"][: 1 + (design.local > 0)].sum() + fit.sizes["quick drift"][0]
         ahead = np.maximum(rows.day - design.days[-1], 0) / QUARTER
         variance += fit.shared_shock + walk * ahead + fit.sizes["spell"][0] * (ahead > 0) / 2
-        return Forecast(linked, variance, np.full(len(rows), fit.noise.steadiness))
+        return Forecast(linked, variance, fit.noise.steadiness[rows.series])
 
     def _falling_curve(self, place: int, price: Floats) -> Floats:
         """The nearest curve to the fitted one that never rises."""

@@ -47,11 +47,12 @@ class Working(NamedTuple):
 class Noise:
     shock: Floats
     """Each location's variance of a period's shock."""
-    steadiness: float = 1.0
-    """The variance of units as a share of a Poisson count's. Regulars bring it below 1."""
+    steadiness: Floats
+    """Its variance of units as a share of a Poisson count's. Regulars bring it below 1."""
 
     def working(self, log: SalesLog, linked: Floats) -> Working:
         binary, exposure, shock = log.has_offers, log.exposure, self.shock[log.series]
+        steadiness = self.steadiness[log.series]
         if log.period == "test":
             shock = SHOCK_SD**2 / exposure * (not binary)
 
@@ -61,22 +62,22 @@ class Noise:
         # Linearizing at the rate with the period's own shock makes the residual that of a
         # Poisson regression for small counts, and of a regression of logs for large ones.
         usual, seen = unlink(linked, binary), log.sales / exposure
-        rate = usual + (seen - usual) * shock / (shock + self.steadiness * counting(usual))
+        rate = usual + (seen - usual) * shock / (shock + steadiness * counting(usual))
         rate = rate.clip(1e-13, 1 - 1e-13 if binary else None)
         residual = link(rate, binary) - linked + (seen - rate) * exposure * counting(rate)
-        variance = self.steadiness * counting(rate) + shock
+        variance = steadiness * counting(rate) + shock
         # Small counts are skewed, so a period is odd only if it is odd on both scales.
         expected = smoothed(usual * exposure, exposure, binary)
         apart = np.abs(smoothed(log.sales, exposure, binary) - expected)
-        apart /= np.sqrt(self.steadiness * counting(unlink(expected, binary)) + shock)
+        apart /= np.sqrt(steadiness * counting(unlink(expected, binary)) + shock)
         oddness = np.maximum(np.minimum(apart, np.abs(residual) / np.sqrt(variance)), 1e-9)
         # The ordinary luck of counts is no reason to distrust a period.
-        limit = HUBER + (WILD - HUBER) * (1 - shock / variance) * (self.steadiness > 0.5)
+        limit = HUBER + (WILD - HUBER) * (1 - shock / variance) * (steadiness > 0.5)
         weight = np.minimum(1, limit / oddness) / variance if log.period != "test" else 1 / variance
         square = (residual * np.minimum(1, WILD / oddness)) ** 2
         if (out := log.sold_out).any():
             # Tobit: all that is known is that demand reached the sales.
-            sd = np.sqrt(self.steadiness * counting(usual) + shock)[out]
+            sd = np.sqrt(steadiness * counting(usual) + shock)[out]
             least = (np.maximum(log.sales - 0.5, log.sales / 2) / exposure)[out].clip(1e-12)
             bound = ((link(least, binary) - linked[out]) / sd).clip(-6, WILD)
             hazard = np.exp(-(bound**2) / 2 - log_ndtr(-bound)) / np.sqrt(2 * np.pi)
@@ -99,9 +100,10 @@ class Noise:
         pooled = (excess.sum() + prior * SHOCK_SD**2) / (scale.sum() + prior)
         if pooled < 0 and not log.has_offers:
             # Steadier sales than a count's are believed only so far as that is beyond doubt.
-            ratio = ((working.square / counting).sum() + 2) / (freedom + 2)
-            steadiness = min(ratio * np.exp(np.sqrt(2 / (freedom + 2))), 1)
+            own = share * log.total() + 2
+            ratio = (log.total(working.square / counting) + 2) / own
+            steadiness = np.minimum(ratio * np.exp(np.sqrt(2 / own)), 1)
             return replace(self, shock=0 * self.shock, steadiness=steadiness)
         lent = OWN_PERIODS * each
         shock = (excess + lent * max(pooled, 0)) / (scale + lent)
-        return replace(self, shock=shock.clip(0, 9), steadiness=1.0)
+        return replace(self, shock=shock.clip(0, 9), steadiness=np.ones(len(shock)))

@@ -99,7 +99,7 @@ def fit_regression(design: Design, matrix: Array) -> Fit:
     stretch = 1 / max(1 - log.has_offers * log.sales.sum() / log.exposure.sum(), 0.25) ** 2
     likely = {name: np.square(SIZES[name][:2]) * stretch for name in dict.fromkeys(term.tolist())}
     dated = log.period != "test"
-    sizes, noise = dict(likely), Noise(np.full(places, 4 * SHOCK_SD**2 * dated))
+    sizes, noise = dict(likely), Noise(np.full(places, 4 * SHOCK_SD**2 * dated), np.ones(places))
     together = len(log) > len(design.days) and dated
     shocks, shock = np.zeros(len(design.days)), SHOCK_SD**2 * together
     linked = _linked(design, matrix, shared, local)
