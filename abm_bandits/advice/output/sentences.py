@@ -105,6 +105,8 @@ class Wording:
             )
         steps = {"raise": table.price > table.last_price, "lower": table.price < table.last_price}
         steps |= {"keep": table.price == table.last_price, "set": table.last_price.isna()}
+        for verb in (verb for verb, rows in steps.items() if rows.all()):
+            return f"{verb.capitalize()} all {len(table):,} prices."
         counts = listed(f"{verb} {rows.sum():,}" for verb, rows in steps.items() if rows.any())
         return f"Of {len(table):,} prices, {counts}."
 
