@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from abm_bandits.agents.runtime.exposures import Gathering
+from abm_bandits.agents.runtime.population import apportion
 from abm_bandits.agents.runtime.roster import Roster
 from abm_bandits.core.arrays import Array, Ints, compiled
 from abm_bandits.core.errors import BehaviorError
@@ -69,7 +70,7 @@ class Attendance:
             np.full(len(units), count) if share is None else np.maximum((share * units).round(), 1)
         )
         counts = np.minimum(counts, units).astype(np.int64)
-        self.layout = Layout(_quotas(counts, self.members))
+        self.layout = Layout(apportion(counts, self.members))
         self._whole = (counts == units) & (not self.processes)
         """For each run, whether everyone comes."""
         for run, process in enumerate(self.processes):
@@ -156,19 +157,6 @@ class Attendance:
             raise BehaviorError(f"present must give distinct unit numbers from 0 to {limit - 1}")
         units = units.astype(np.int64)
         return units[self.roster.exists[run, units]] if self._open else units  # type: ignore[union-attr]
-
-
-@compiled
-def _quotas(counts: Ints, members: Ints) -> Ints:
-    """`apportion`, for each run."""
-    quotas = np.zeros_like(members)
-    for run in range(len(members)):
-        total = max(members[run].sum(), 1)
-        quotas[run] = counts[run] * members[run] // total
-        order = np.argsort(-(counts[run] * members[run] % total), kind="mergesort")
-        for cluster in order[: counts[run] - quotas[run].sum()]:
-            quotas[run, cluster] += 1
-    return quotas
 
 
 @compiled

@@ -25,12 +25,12 @@ from abm_bandits.core.usercode import blame
 from abm_bandits.networks.network import Network
 
 
-def apportion(total: int, weights: Floats | Ints) -> Ints:
-    """Split a total in proportion to weights, by largest remainders."""
-    seats, remainder = np.divmod(total * weights, weights.sum())
-    seats = seats.astype(np.int64)
-    seats[np.argsort(-remainder, kind="stable")[: total - seats.sum()]] += 1
-    return seats
+def apportion(total: Any, weights: Floats | Ints) -> Ints:
+    """Split a total in proportion to weights, by largest remainders. Rows may each have a total."""
+    total, whole = np.asarray(total)[..., None], weights.sum(axis=-1, keepdims=True)
+    seats, remainder = np.divmod(total * weights, whole + (whole == 0))
+    rank = np.argsort(-remainder, kind="stable").argsort()
+    return seats.astype(np.int64) + (rank < total - seats.sum(axis=-1, keepdims=True))
 
 
 class Population:
