@@ -78,8 +78,9 @@ class Attendance:
                 process.count, process.stratified = int(counts[run]), self.layout.sizes[run].copy()
 
     @property
-    def _open(self) -> bool:
-        return self.roster is not None and self.roster.opened
+    def _open(self) -> Roster | None:
+        """The roster, once units or links have changed."""
+        return self.roster if self.roster and self.roster.opened else None
 
     @cached_property
     def streams(self) -> Streams:
@@ -92,18 +93,17 @@ class Attendance:
 
     def everyone(self, day: int) -> Gathering:
         self._all.day = day
-        if self.roster is None or not self.roster.opened:
+        if (roster := self._open) is None:
             return self._all
-        unit, members = np.empty(self.roster.exists.shape, np.int32), np.empty_like(self.members)
-        _regroup(unit, members, self.roster.exists, self.roster.cluster, np.ones(len(unit), bool))
+        unit, members = np.empty(roster.exists.shape, np.int32), np.empty_like(self.members)
+        _regroup(unit, members, roster.exists, roster.cluster, np.ones(len(unit), bool))
         existing = np.arange(unit.shape[1]) < members.sum(axis=1, keepdims=True)
-        return _Everyone(day, unit[existing].astype(np.int64), Layout(members), self.roster)
+        return _Everyone(day, unit[existing].astype(np.int64), Layout(members), roster)
 
     def draw(self, day: int) -> Batch:
-        if self.roster is None or not self.roster.opened:
+        if (roster := self._open) is None:
             self._all.day = day
             return self._all if self._whole.all() else Batch(day, *self._pick(day), self.network)
-        roster = self.roster
         if roster.regrouped.any():
             if self.deck.shape != roster.exists.shape:
                 self.deck = widened(self.deck, roster.exists.shape[1])
@@ -129,7 +129,7 @@ class Attendance:
         units = np.split(self._sample(sizes), np.cumsum(sizes.sum(axis=1))[:-1])
         for run, own in enumerate(picked):
             if own is not None:
-                cluster = (self.roster.cluster[run] if self._open else self.network.cluster)[own]  # type: ignore[union-attr]
+                cluster = (self._open.cluster[run] if self._open else self.network.cluster)[own]
                 units[run] = own[np.argsort(cluster, kind="stable")]
                 sizes[run] = np.bincount(cluster, minlength=self.network.clusters)
         return np.concatenate(units), Layout(sizes)
@@ -156,7 +156,7 @@ class Attendance:
         if not legal or units.shape != given.shape:
             raise BehaviorError(f"present must give distinct unit numbers from 0 to {limit - 1}")
         units = units.astype(np.int64)
-        return units[self.roster.exists[run, units]] if self._open else units  # type: ignore[union-attr]
+        return units[self._open.exists[run, units]] if self._open else units
 
 
 @compiled

@@ -97,10 +97,8 @@ class State:
             runs,
             controller,
             one_by_one,
-            world.stock is not None,
+            world.stock,
         )
-        if world.stock is not None:
-            self.controllers.restock(world.stock)
         self.attendance = Attendance(world, seed, runs, self.roster)
         self.responses = Responses(world, self.agents)
         self.benchmarks = Benchmarks(world, self.responses)

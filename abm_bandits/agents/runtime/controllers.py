@@ -139,7 +139,7 @@ class Controllers:
         runs: Sequence[int],
         agent: Any = None,
         one_by_one: bool = False,
-        stocked: bool = False,
+        stock: float | None = None,
     ) -> None:
         self.role, self.learners, self.price, self.units = role, learners, price, units
         self.agent = agent
@@ -149,9 +149,11 @@ class Controllers:
             name: [stream(seed, run, "controller noise", name) for run in runs]
             for name in role.noise
         }
-        limited = "serve" in role.hooks or stocked
+        self.stocked = stock is not None
+        if stock is not None:
+            self.restock(stock)
+        limited = "serve" in role.hooks or self.stocked
         self.queue = Streams.for_runs(seed, runs, "queue") if limited else None
-        self.stocked = stocked
         self.unserved: Array | None = None
         """For each learner, the units that came today when the stock had run out."""
 

@@ -120,7 +120,7 @@ class Benchmarks:
         single, totals["g1"], by_cluster, totals["c1"] = _tops(worth, layout.sizes)
         exact = world.separate is not None or plan is not None
         if world.separate is None and "c1" in self.names:
-            candidates = [by_cluster.copy()]
+            candidates = [by_cluster]
             if plan is not None:
                 stars, start = self._borders.tables(batch, plan)
                 if len(start):
@@ -129,7 +129,7 @@ class Benchmarks:
                     home = batch.network.cluster[stars.centre]
                     eliminate(worth, stars.run, home, *tables, plan.order, by_cluster, totals["c1"])
                 # Agents who draw for themselves meet other draws in the tables than in the day.
-                candidates = [by_cluster.copy()] * self.agents.drew
+                candidates = candidates if self.agents.drew else []
             elif thorough:
                 candidates += climb(self.responses, batch, worth[0])
             elif self._standing is not None:

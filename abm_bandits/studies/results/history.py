@@ -54,7 +54,7 @@ def replay(
             simulation.step()
     stored = runs["reward"][(runs["learner"] == learner) & (runs["run"] == run)].iloc[0]
     earned, scale = simulation.reward.item(), table["reward"].abs().sum()
-    if simulation.day == about.days and not math.isclose(earned, stored, abs_tol=1e-9 * scale):
+    if not math.isclose(earned, stored, abs_tol=1e-9 * scale):
         raise InputError(
             f"run {run} of {learner} earned {stored:.10g} in the study but {earned:.10g} "
             "now: its code has changed, or draws from a generator other than its own"
