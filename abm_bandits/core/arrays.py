@@ -27,13 +27,24 @@ ARM = np.int16
 MAX_ARMS = 10_000
 
 _F = TypeVar("_F", bound=Callable[..., Any])
-_ENTRY: dict[str, Any] = {"_nrt": True, "no_cfunc_wrapper": True}
 _HELPER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def compiled(function: _F) -> _F:
     """Compile with Numba, cached on disk where a folder can be written. Division follows NumPy."""
-    entry = numba.njit(error_model="numpy", **_ENTRY)(function)
+    return _entry(function, _nrt=True)
+
+
+def in_place(function: _F) -> _F:
+    """Like `compiled`, for a loop that only fills arrays that it is given, and so cannot allocate.
+
+    It compiles in about half the time, and a call costs half as much.
+    """
+    return _entry(function, _nrt=False)
+
+
+def _entry(function: _F, **options: Any) -> _F:
+    entry = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):
         entry.enable_caching()
         # Numba looks only at the function's own file, but it compiles the helpers into it too.
@@ -45,11 +56,11 @@ def compiled(function: _F) -> _F:
 def _sources(module: str) -> frozenset[tuple[float, int]]:
     """When each file was changed, and its size, whose compiled code a module can call."""
     source = sys.modules[module]
-    imported = {own.py_func.__module__ for own in vars(source).values() if is_jitted(own)} - {
-        module
-    }
-    files = (Path(file).stat() for file in (str(source.__file__), __file__))
-    return frozenset((own.st_mtime, own.st_size) for own in files).union(*map(_sources, imported))
+    modules = {own.py_func.__module__ for own in vars(source).values() if is_jitted(own)}
+    shared = (Path(__file__), Path(__file__).with_name("draws.py"))  # These serve every loop.
+    files = (file.stat() for file in (Path(str(source.__file__)), *shared))
+    stamps = frozenset((own.st_mtime, own.st_size) for own in files)
+    return stamps.union(*map(_sources, modules - {module}))
 
 
 def inlined(function: _F) -> _F:
@@ -60,9 +71,21 @@ def inlined(function: _F) -> _F:
     return numba.njit(error_model="numpy", forceinline=True, **_HELPER)(function)
 
 
+def helper(function: _F) -> _F:
+    """Like `inlined`, for one that is too long to copy into each place that calls it."""
+    return numba.njit(error_model="numpy", **_HELPER)(function)
+
+
 def summing(function: _F) -> _F:
     """For a helper whose sums may be vectorized. Their order depends on their length alone."""
     return numba.njit(error_model="numpy", fastmath={"reassoc"}, **_HELPER)(function)
+
+
+@inlined
+def fill(array: Array, value: Any) -> None:
+    """In compiled code, `array[:] = value` as a loop that vectorizes, and compiles sooner."""
+    for i in range(len(array)):
+        array[i] = value
 
 
 def _prefetch(context: Any, array: Any, index: Any) -> Any:

@@ -1,17 +1,15 @@
 """Named random streams: one for each seed, run and purpose."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, Self
 
 import numpy as np
-from numba.typed import List
 from numpy.random import Generator
 
-from abm_bandits.core.arrays import Floats, Ints, compiled, inlined
-
-UNIFORM, NORMAL, STUDENT = range(3)
+from abm_bandits.core.arrays import Floats, Ints, Records, in_place, inlined
+from abm_bandits.core.draws import fill_uniform, records_of
 
 
 def stream(seed: int, run: int, purpose: str, name: str = "") -> Generator:
@@ -33,10 +31,7 @@ class Streams:
 
     def __init__(self, generators: Iterable[Generator]) -> None:
         self.generators = list(generators)
-        # Typed lists' own methods compile anew in each process, so cached functions fill it.
-        self.typed = _new_list(self.generators[0])
-        for generator in self.generators[1:]:
-            _append(self.typed, generator)
+        self.typed = records_of(self.generators)
 
     @classmethod
     def for_runs(cls, seed: int, runs: Sequence[int], purpose: str, name: str = "") -> Self:
@@ -50,15 +45,20 @@ class Streams:
 
     def uniform(self, run_start: Ints) -> Floats:
         """Uniform draws, with those of run r at `run_start[r]:run_start[r + 1]`."""
-        return _draw(self.typed, run_start, UNIFORM, 0.0)
+        return self._drawn(_uniforms, run_start)
 
     def normal(self, run_start: Ints) -> Floats:
         """Standard normal draws, laid out as by `uniform`."""
-        return _draw(self.typed, run_start, NORMAL, 0.0)
+        return self._drawn(_normals, run_start)
 
     def student(self, run_start: Ints, freedom: float) -> Floats:
         """Draws of Student's t, laid out as by `uniform`."""
-        return _draw(self.typed, run_start, STUDENT, freedom)
+        return self._drawn(_students, run_start, float(freedom))
+
+    def _drawn(self, fill: Callable[..., None], run_start: Ints, *parameters: float) -> Floats:
+        draws = np.empty(run_start[-1])
+        fill(self.typed, run_start, draws, *parameters)
+        return draws
 
 
 @inlined
@@ -67,31 +67,21 @@ def below(rng: Generator, limit: int) -> int:
     return int(rng.random() * limit)
 
 
-@compiled
-def _new_list(generator: Generator) -> Any:
-    generators = List()
-    generators.append(generator)
-    return generators
-
-
-@compiled
-def _append(generators: Any, generator: Generator) -> None:
-    generators.append(generator)
-
-
-@compiled
-def _draw(generators: Any, run_start: Ints, kind: int, freedom: float) -> Floats:
-    draws = np.empty(run_start[-1])
+@in_place
+def _uniforms(generators: Records, run_start: Ints, draws: Floats) -> None:
     for run in range(len(run_start) - 1):
-        rng = generators[run]
-        own = draws[run_start[run] : run_start[run + 1]]
-        if kind == UNIFORM:
-            for i in range(len(own)):
-                own[i] = rng.random()
-        elif kind == NORMAL:
-            for i in range(len(own)):
-                own[i] = rng.standard_normal()
-        else:
-            for i in range(len(own)):
-                own[i] = rng.standard_t(freedom)
-    return draws
+        fill_uniform(generators[run], draws[run_start[run] : run_start[run + 1]])
+
+
+@in_place
+def _normals(generators: Records, run_start: Ints, draws: Floats) -> None:
+    for run in range(len(run_start) - 1):
+        for i in range(run_start[run], run_start[run + 1]):
+            draws[i] = generators[run].standard_normal()
+
+
+@in_place
+def _students(generators: Records, run_start: Ints, draws: Floats, freedom: float) -> None:
+    for run in range(len(run_start) - 1):
+        for i in range(run_start[run], run_start[run + 1]):
+            draws[i] = generators[run].standard_t(freedom)

@@ -9,9 +9,10 @@ import numpy as np
 from abm_bandits.agents.runtime.exposures import Gathering
 from abm_bandits.agents.runtime.population import apportion
 from abm_bandits.agents.runtime.roster import Roster
-from abm_bandits.core.arrays import Array, Ints, compiled
+from abm_bandits.core.arrays import Array, Floats, Ints, Records, compiled, in_place
+from abm_bandits.core.draws import fill_uniform
 from abm_bandits.core.errors import BehaviorError
-from abm_bandits.core.streams import Streams, below
+from abm_bandits.core.streams import Streams
 from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.learners.batch import Batch, Layout
 from abm_bandits.networks.editable import widened
@@ -73,6 +74,7 @@ class Attendance:
         self.layout = Layout(apportion(counts, self.members))
         self._whole = (counts == units) & (not self.processes)
         """For each run, whether everyone comes."""
+        self._all_whole = bool(self._whole.all())
         for run, process in enumerate(self.processes):
             if process.count != counts[run] or self._open:
                 process.count, process.stratified = int(counts[run]), self.layout.sizes[run].copy()
@@ -103,7 +105,7 @@ class Attendance:
     def draw(self, day: int) -> Batch:
         if (roster := self._open) is None:
             self._all.day = day
-            return self._all if self._whole.all() else Batch(day, *self._pick(day), self.network)
+            return self._all if self._all_whole else Batch(day, *self._pick(day), self.network)
         if roster.regrouped.any():
             if self.deck.shape != roster.exists.shape:
                 self.deck = widened(self.deck, roster.exists.shape[1])
@@ -118,7 +120,7 @@ class Attendance:
 
     def _pick(self, day: int) -> tuple[Ints, Layout]:
         if not self.processes:
-            return self._sample(self.layout.sizes), self.layout
+            return self._sample(self.layout), self.layout
         pairs = list(enumerate(zip(self.processes, self.streams.generators, strict=True)))
         picked = [self._checked_units(p.present(day, rng), run) for run, (p, rng) in pairs]
         quotas = [
@@ -126,7 +128,7 @@ class Attendance:
             for (run, (p, rng)), own in zip(pairs, picked, strict=True)
         ]
         sizes = np.array(quotas, dtype=np.int64)
-        units = np.split(self._sample(sizes), np.cumsum(sizes.sum(axis=1))[:-1])
+        units = np.split(self._sample(Layout(sizes)), np.cumsum(sizes.sum(axis=1))[:-1])
         for run, own in enumerate(picked):
             if own is not None:
                 cluster = (self._open.cluster[run] if self._open else self.network.cluster)[own]
@@ -134,8 +136,15 @@ class Attendance:
                 sizes[run] = np.bincount(cluster, minlength=self.network.clusters)
         return np.concatenate(units), Layout(sizes)
 
-    def _sample(self, sizes: Ints) -> Ints:
-        return _deal(self.deck, self.members, sizes, self._whole, self.streams.typed)
+    def _sample(self, layout: Layout) -> Ints:
+        """A run in which everyone comes draws nothing, and has each cluster's units in order."""
+        unit, room = np.empty(layout.size, np.int64), np.empty(layout.longest)
+        _deal(self.deck, self.members, layout.sizes, self._whole, self.streams.typed, room, unit)
+        if np.count_nonzero(self._whole):
+            own = self._whole[layout.run]
+            cell = (layout.run * layout.clusters + layout.cluster)[own] * self.deck.shape[1]
+            unit[own] = np.sort(cell + unit[own], kind="stable") - cell
+        return unit
 
     def _checked_quotas(self, answer: Any, run: int) -> Ints:
         quotas, sizes = np.asarray(answer), self.members[run]
@@ -174,24 +183,28 @@ def _regroup(deck: Ints, members: Ints, exists: Array, cluster: Ints, changed: A
                 place[own] += 1
 
 
-@compiled
-def _deal(deck: Ints, members: Ints, sizes: Ints, whole: Array, generators: Any) -> Ints:
-    """A partial shuffle of each cluster's units, which costs only as much as the sample.
-
-    A run in which everyone comes draws nothing, and has each cluster's units in order.
-    """
-    unit = np.empty(sizes.sum(), np.int64)
+@in_place
+def _deal(
+    deck: Ints,
+    members: Ints,
+    sizes: Ints,
+    whole: Array,
+    generators: Records,
+    room: Floats,
+    unit: Ints,
+) -> None:
+    """A partial shuffle of each cluster's units, which costs only as much as the sample."""
     dealt = np.uint64(0)
     for run in range(len(sizes)):
-        rng, cards, last = generators[run], deck[run], 0
+        cards, last = deck[run], 0
         for cluster in range(sizes.shape[1]):
-            first, last, start = last, last + members[run, cluster], dealt
-            for top in range(first, first + sizes[run, cluster]):
-                pick = np.uint64(top if whole[run] else top + below(rng, last - top))
+            first, last, luck = last, last + members[run, cluster], room[: sizes[run, cluster]]
+            if not whole[run]:
+                fill_uniform(generators[run], luck)
+            for i in range(len(luck)):
+                top = first + i
+                pick = np.uint64(top if whole[run] else top + int(luck[i] * (last - top)))
                 card = cards[pick]
                 cards[pick] = cards[np.uint64(top)]
                 cards[np.uint64(top)] = unit[dealt] = card
                 dealt += np.uint64(1)
-            if whole[run]:
-                unit[start:dealt].sort()
-    return unit

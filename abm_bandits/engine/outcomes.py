@@ -7,7 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from abm_bandits.core.arrays import Array, Floats, Ints, compiled
+from abm_bandits.core.arrays import Array, Floats, Ints, Records, compiled, in_place
+from abm_bandits.core.draws import fill_uniform
 from abm_bandits.core.streams import Streams
 from abm_bandits.learners.batch import Layout
 
@@ -27,7 +28,10 @@ class Outcomes(ABC):
 
     def first_illegal(self, answers: Floats) -> int:
         """The flat index of the first answer that is NaN or out of range, or -1."""
-        return _first_outside(answers, *self.legal)
+        (low, high), flat = self.legal, answers.ravel()
+        if _count_within(flat, low, high) == len(flat):
+            return -1
+        return int(np.argmin((flat >= low) & (flat <= high)))
 
 
 class Bernoulli(Outcomes):
@@ -37,7 +41,9 @@ class Bernoulli(Outcomes):
     expects = "a probability from 0 to 1"
 
     def draw(self, answers: Floats, arms: Ints, layout: Layout, streams: Streams) -> Array:
-        return streams.uniform(layout.run_start) < answers
+        happened = np.empty(answers.shape, bool)
+        _toss(answers, layout.run_start, streams.typed, np.empty(layout.longest), happened)
+        return happened
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +101,23 @@ def _add_noise(answers: Floats, arms: Ints, sd: Floats, noise: Floats) -> Floats
     return outcomes
 
 
-@compiled
-def _first_outside(answers: Floats, low: float, high: float) -> int:
-    flat, inside = answers.ravel(), 0
-    for i in range(len(flat)):
-        inside += (flat[i] >= low) & (flat[i] <= high)
-    if inside == len(flat):
-        return -1
-    return int(np.argmin((flat >= low) & (flat <= high)))
+@in_place
+def _toss(
+    chances: Floats, run_start: Ints, generators: Records, room: Floats, happened: Array
+) -> None:
+    for run in range(len(run_start) - 1):
+        first, last = run_start[run], run_start[run + 1]
+        luck = room[: last - first]
+        fill_uniform(generators[run], luck)
+        for row in range(len(chances)):
+            chance, own = chances[row, first:last], happened[row, first:last]
+            for p in range(len(luck)):
+                own[p] = luck[p] < chance[p]
+
+
+@in_place
+def _count_within(values: Floats, low: float, high: float) -> int:
+    inside = 0
+    for i in range(len(values)):
+        inside += (values[i] >= low) & (values[i] <= high)
+    return inside

@@ -11,7 +11,7 @@ from abm_bandits.agents.runtime.calls import Agents
 from abm_bandits.agents.runtime.controllers import Controllers
 from abm_bandits.agents.runtime.roster import Roster
 from abm_bandits.agents.runtime.store import Store
-from abm_bandits.core.arrays import Array, Floats, Ints, compiled
+from abm_bandits.core.arrays import Array, Floats, Ints, in_place
 from abm_bandits.core.errors import BehaviorError
 from abm_bandits.core.streams import Streams
 from abm_bandits.engine.attendance import Attendance
@@ -240,9 +240,11 @@ class State:
             shown.setflags(write=False)  # An edit would come too late to count.
 
 
-@compiled
+@in_place
 def _add_regret(regret: Floats, best: Floats, expected: Floats) -> None:
-    for benchmark, learner, run in np.ndindex(regret.shape):
-        gap = best[benchmark, run] - expected[learner, run]
-        if abs(gap) > ROUNDING * abs(best[benchmark, run]):
-            regret[benchmark, learner, run] += gap
+    for benchmark in range(len(best)):
+        for learner in range(len(expected)):
+            for run in range(best.shape[1]):
+                gap = best[benchmark, run] - expected[learner, run]
+                if abs(gap) > ROUNDING * abs(best[benchmark, run]):
+                    regret[benchmark, learner, run] += gap

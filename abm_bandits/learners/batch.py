@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
-from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled, offsets
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled, in_place, offsets
 from abm_bandits.core.errors import InputError
 from abm_bandits.networks.links import Links, links_among
 from abm_bandits.networks.network import Network
@@ -29,7 +29,9 @@ class Decisions(NamedTuple):
         """One arm for each unit, from one for each decision."""
         if len(choices) == self.decision_start[-1]:
             return choices
-        return _spread(choices, self.decision_start)
+        arms = np.empty(self.decision_start[-1], ARM)
+        _spread(choices, self.decision_start, arms)
+        return arms
 
 
 class Layout:
@@ -44,6 +46,11 @@ class Layout:
         self.run_start = self.cluster_start[:: self.clusters].copy()
         self.size = int(self.run_start[-1])
         self._decisions: dict[Scope, Decisions] = {}
+
+    @cached_property
+    def longest(self) -> int:
+        """The most units in one run."""
+        return int(np.diff(self.run_start).max())
 
     @cached_property
     def run(self) -> Ints:
@@ -165,12 +172,12 @@ class Batch:
         return links_among(self.network, self.unit, self.layout.run_start)
 
 
-@compiled
-def _spread(choices: Ints, start: Ints) -> Ints:
-    arms = np.empty(start[-1], ARM)
+@in_place
+def _spread(choices: Ints, start: Ints, arms: Ints) -> None:
     for decision in range(len(choices)):
-        arms[start[decision] : start[decision + 1]] = choices[decision]
-    return arms
+        arm = choices[decision]
+        for p in range(np.uint64(start[decision]), np.uint64(start[decision + 1])):
+            arms[p] = arm
 
 
 @compiled

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled, inlined
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints, fill, helper, in_place, inlined
 from abm_bandits.core.streams import Streams, below
 
 TIE = 1e-12
@@ -31,36 +31,42 @@ def uniform_chances(winners: Array, wanted: Ints) -> Floats:
     return np.repeat(winners / winners.sum(axis=1, keepdims=True), wanted, axis=0)
 
 
-@compiled
 def pick_winners(winners: Array, wanted: Ints, generators: Any) -> Ints:
     """For each memory, `wanted` independent uniform picks among its row of `winners`."""
-    per_run = len(wanted) // len(generators)
     choices = np.empty(wanted.sum(), ARM)
-    listed = np.empty(winners.shape[1], ARM)
-    done = 0
+    _pick_winners(winners, wanted, generators, np.empty(winners.shape[1], ARM), choices)
+    return choices
+
+
+@in_place
+def _pick_winners(
+    winners: Array, wanted: Ints, generators: Any, listed: Ints, choices: Ints
+) -> None:
+    per_run, done = len(wanted) // len(generators), 0
     for memory in range(len(wanted)):
-        count = 0
+        count, own = 0, choices[done : done + wanted[memory]]
         for arm in range(len(listed)):
             listed[count] = arm
             count += winners[memory, arm]
         if count == 1:
-            choices[done : done + wanted[memory]] = listed[0]
+            fill(own, listed[0])
         else:
             rng = generators[memory // per_run]
-            for i in range(done, done + wanted[memory]):
-                choices[i] = listed[below(rng, count)]
-        done += wanted[memory]
-    return choices
+            for i in range(len(own)):
+                own[i] = listed[below(rng, count)]
+        done += len(own)
 
 
-@inlined
+@helper
 def pick_by_chance(chances: Floats, rng: Generator, choices: Ints) -> None:
     """Fill `choices` with independent picks. This overwrites `chances`."""
-    likeliest = chances.argmax()
+    likeliest = 0
+    for arm in range(len(chances)):
+        likeliest = arm if chances[arm] > chances[likeliest] else likeliest
     rest = 1 - chances[likeliest]
     if rest < RARE:
         # A draw for each exception costs less than a draw for every unit.
-        choices[:] = likeliest
+        fill(choices, likeliest)
         chances[likeliest] = 0.0
         rate = -np.log1p(-rest)
         place = np.floor(rng.standard_exponential() / rate) if rest > 0 else np.inf

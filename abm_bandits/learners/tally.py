@@ -9,7 +9,7 @@ from abm_bandits.core.arrays import (
     Ints,
     Record,
     Records,
-    compiled,
+    in_place,
     inlined,
     record_type,
     summing,
@@ -35,34 +35,31 @@ def arm_range(arms: Ints) -> tuple[int, int]:
     return int(lowest), int(highest)
 
 
-@inlined
+@summing
 def add_by_arm(sums: Records, arms: Ints, values: Array) -> None:
     """Add one slice to each arm's count and total."""
-    if len(arms) < PASS_LENGTH or not _add_in_passes(sums, arms, values):
+    lowest, highest = arm_range(arms) if len(arms) >= PASS_LENGTH else (0, MAX_ARMS)
+    if highest - lowest >= min(PASS_LENGTH, len(arms) // PASS_LENGTH):
         for i in range(len(arms)):
             own = sums[np.uint16(arms[i])]
             own.count += 1
             own.total += values[i]
-
-
-@summing
-def _add_in_passes(sums: Records, arms: Ints, values: Array) -> bool:
-    """Over few arms, a vectorized pass for each beats one pass that waits on its own stores."""
-    lowest, highest = arm_range(arms)
-    if highest - lowest >= min(PASS_LENGTH, len(arms) // PASS_LENGTH):
-        return False
+        return
+    # Over few arms, a vectorized pass for each beats one pass that waits on its own stores.
     for arm in range(lowest, highest + 1):
-        count, total = 0, 0.0
+        count, ones, total = np.int32(0), np.int32(0), 0.0
         for i in range(len(arms)):
-            played = arms[i] == ARM(arm)
-            count += played
-            total += played * values[i]
+            played, value = arms[i] == ARM(arm), values[i]
+            count = np.int32(count + played)
+            if isinstance(value, bool):  # Narrow integers go more to a vector.
+                ones = np.int32(ones + (played & (value != 0)))
+            else:
+                total += value if played else 0.0
         sums[arm].count += count
-        sums[arm].total += total
-    return True
+        sums[arm].total += total + ones
 
 
-@compiled
+@in_place
 def add_sums(tally: Records, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
     """Add to the counts and totals."""
     for memory in range(len(tally)):
@@ -70,7 +67,7 @@ def add_sums(tally: Records, memory_start: Ints, arms: Ints, outcomes: Array) ->
         add_by_arm(tally[memory], arms[first:last], outcomes[first:last])
 
 
-@compiled
+@in_place
 def add_squares(tally: Records, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
     """Add to the counts, totals and squares."""
     for memory in range(len(tally)):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abm_bandits.core.arrays import Array, Floats, Ints, compiled
+from abm_bandits.core.arrays import Array, Floats, Ints, compiled, in_place, inlined
 from abm_bandits.networks.network import Network
 
 POSITION = np.uint32
@@ -28,7 +28,8 @@ class Links(NamedTuple):
         `values` may have rows. The mean over no links is 0.
         """
         rows = np.ascontiguousarray(np.atleast_2d(values), dtype=float)
-        sums = _total(*self, rows, mean)
+        sums = np.zeros((len(rows), len(self.strength)))
+        _total(*self, rows, mean, sums)
         return sums if np.ndim(values) == 2 else sums[0]
 
     def total_by_arms(self, table: Floats, arms: Ints, run: Ints, mean: bool) -> Floats:
@@ -36,7 +37,9 @@ class Links(NamedTuple):
 
         A table with one layer serves every run.
         """
-        return _total_by_arms(*self, table, arms, run, mean)
+        sums = np.zeros((len(arms), len(self.strength)))
+        _total_by_arms(*self, table, arms, run, mean, sums)
+        return sums
 
     def among(self, kept: Array) -> "Links":
         """The links among the positions that a mask keeps."""
@@ -103,19 +106,25 @@ def among(
     return me[:found], other[:found], kept_weight[:found], strength
 
 
-@compiled
+@in_place
 def _total(
-    me: Ints, other: Ints, weight: Floats, strength: Floats, values: Floats, mean: bool
-) -> Floats:
-    sums = np.zeros((len(values), len(strength)))
+    me: Ints,
+    other: Ints,
+    weight: Floats,
+    strength: Floats,
+    values: Floats,
+    mean: bool,
+    sums: Floats,
+) -> None:
     for row in range(len(values)):
         own, value = sums[row], values[row]
         for i in range(len(me)):
             own[me[i]] += value[i] * weight[i] if len(weight) else value[i]
-    return _averaged(sums, strength) if mean else sums
+        if mean:
+            _average(own, strength)
 
 
-@compiled
+@in_place
 def _total_by_arms(
     me: Ints,
     other: Ints,
@@ -125,25 +134,24 @@ def _total_by_arms(
     arms: Ints,
     run: Ints,
     mean: bool,
-) -> Floats:
-    sums = np.zeros((len(arms), len(strength)))
+    sums: Floats,
+) -> None:
     for row in range(len(arms)):
-        own, arm = sums[row], arms[row].view(np.uint16)
+        own, arm = sums[row], arms[row]
         if len(table) == 1 and not len(weight):
             # The usual case has its own loop, which takes half the time.
             for i in range(len(me)):
-                own[me[i]] += table[0, arm[me[i]], arm[other[i]]]
-            continue
-        for i in range(len(me)):
-            value = table[run[me[i]] if len(table) > 1 else 0, arm[me[i]], arm[other[i]]]
-            own[me[i]] += value * weight[i] if len(weight) else value
-    return _averaged(sums, strength) if mean else sums
+                own[me[i]] += table[0, np.uint16(arm[me[i]]), np.uint16(arm[other[i]])]
+        else:
+            for i in range(len(me)):
+                layer = run[me[i]] if len(table) > 1 else 0
+                value = table[layer, np.uint16(arm[me[i]]), np.uint16(arm[other[i]])]
+                own[me[i]] += value * weight[i] if len(weight) else value
+        if mean:
+            _average(own, strength)
 
 
-@compiled
-def _averaged(sums: Floats, strength: Floats) -> Floats:
-    for row in range(len(sums)):
-        own = sums[row]
-        for p in range(len(own)):
-            own[p] /= strength[p] if strength[p] > 0 else 1.0
-    return sums
+@inlined
+def _average(sums: Floats, strength: Floats) -> None:
+    for p in range(len(sums)):
+        sums[p] /= strength[p] if strength[p] > 0 else 1.0

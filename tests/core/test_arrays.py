@@ -14,7 +14,7 @@ import pytest
 
 from abm_bandits.core import arrays
 
-ADVICE = "Numba has changed a private option: mend _ENTRY and _HELPER in abm_bandits/core/arrays.py"
+ADVICE = "Numba has changed a private option: mend _entry and _HELPER in abm_bandits/core/arrays.py"
 
 
 def first(values):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abm_bandits.core.arrays import ARM, Array, Floats, Ints, compiled, inlined
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints, helper, in_place, inlined
 from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.tally import arm_range
 from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
@@ -34,84 +34,110 @@ def find_contrast(batch: Batch, arms: Ints) -> Contrast | None:
     network = batch.network
     if network is None or network.directed:
         return None
-    few, place, position, own_arms, links = _find(
-        arms,
-        batch.unit,
-        batch.layout.cluster_start,
-        batch.layout.run_start,
-        network.on_border,
-        network.start,
-        network.neighbor,
-        UNWEIGHTED if network.weight is None else network.weight,
+    room, size, layout = int(MOST * arms.size), len(batch), batch.layout
+    place, position = np.empty(room + 1, np.int64), np.empty(room + 1, np.int64)
+    own_arms, strength = np.empty(room + 1, ARM), np.empty(room + 1)
+    me, other, pulls = (
+        np.empty(4 * room, POSITION),
+        np.empty(4 * room, POSITION),
+        np.empty(4 * room),
     )
-    return Contrast(place, position, own_arms, Links(*links)) if few else None
+    present = arms, batch.unit, layout.cluster_start, layout.clusters
+    weight = UNWEIGHTED if network.weight is None else network.weight
+    links = network.on_border, network.start, network.neighbor, weight
+    work = (
+        np.zeros(network.units, np.int32),
+        np.zeros(size, np.int32),
+        np.empty((2, size + 1), POSITION),
+    )
+    units, linked = _find(
+        *present, *links, *work, place, position, own_arms, me, other, pulls, strength
+    )
+    if units < 0:
+        return None
+    found = Links(me[:linked], other[:linked], pulls[:linked], strength[:units])
+    return Contrast(place[:units], position[:units], own_arms[None, :units], found)
 
 
-@compiled
+@in_place
 def _find(
     arms: Ints,
     unit: Ints,
     cluster_start: Ints,
-    run_start: Ints,
+    clusters: int,
     on_border: Array,
     start: Ints,
     neighbor: Ints,
     weight: Floats,
-) -> tuple[bool, Ints, Ints, Ints, tuple[Ints, Ints, Floats, Floats]]:
+    after: Ints,
+    slot: Ints,
+    lists: Ints,
+    place: Ints,
+    queue: Ints,
+    own_arms: Ints,
+    me: Ints,
+    other: Ints,
+    pulls: Floats,
+    strength: Floats,
+) -> tuple[int, int]:
+    """Fill the last seven arrays, and count the units and links in them. -1 means too many.
+
+    `after` holds each unit's position plus 1, and `slot` each position's place in the queue plus 1.
+    Earlier runs and rows leave lower numbers there, so neither needs clearing.
+    """
     rows, size = arms.shape
-    room = int(MOST * rows * size)
-    queue, place = np.empty(room + size + 1, np.int64), np.empty(room + 1, np.int64)
-    own_arms, strength = np.empty((1, room + 1), ARM), np.empty(room + 1)
-    me, other = np.empty(4 * room, POSITION), np.empty(4 * room, POSITION)
-    pulls = np.empty(len(me))
-    # `slot` holds a position's place in the queue, plus 1. Earlier rows leave lower numbers there.
-    position, slot = np.full(len(on_border), -1, np.int32), np.zeros(size, np.int32)
-    clusters, border = (
-        (len(cluster_start) - 1) // (len(run_start) - 1),
-        np.empty(size + 1, np.int64),
-    )
-    queued = linked = bordering = 0
-    for run in range(len(run_start) - 1):
-        first, last, indexed = run_start[run], run_start[run + 1], False
+    queued = linked = 0
+    for cell in range(0, len(cluster_start) - 1, clusters):
+        starts = cluster_start[cell : cell + clusters + 1]
+        first, last, bordering = starts[0], starts[-1], -1
         for row in range(rows):
             arm, since = arms[row], queued
             lowest, highest = arm_range(arm[first:last])
             if lowest >= highest:
                 continue
-            bordering *= indexed
-            for p in range(first, first if indexed else last):
-                own = np.uint64(unit[np.uint64(p)])
-                position[own], border[np.uint64(bordering)] = p, p
-                bordering += on_border[own]
-            indexed, done = True, since
-            starts = cluster_start[run * clusters : (run + 1) * clusters + 1]
-            if _by_cluster(arm, starts):
-                for i in range(bordering):
-                    queue[queued + i] = border[i]
-                queued += bordering
-            else:
-                queued = _suspects(arm, unit, starts, on_border, queue, queued)
-            for i in range(since, queued):
-                slot[queue[i]] = i + 1
-            while done < queued:
-                p, total = queue[done], 0.0
-                if queued > room or linked + start[unit[p] + 1] - start[unit[p]] > len(me):
-                    return False, place, queue, own_arms, (me, other, pulls, strength)
-                for entry in range(start[unit[p]], start[unit[p] + 1]):
-                    q = position[POSITION(neighbor[entry])]
-                    present, pull = q >= first, weight[entry] if len(weight) else 1.0
-                    total += pull * present
-                    if present & (arm[max(q, 0)] != arm[p]):
-                        if slot[q] <= since:
-                            queue[queued], slot[q] = q, queued + 1
-                            queued += 1
-                        me[linked], other[linked], pulls[linked] = done, slot[q] - 1, pull
-                        linked += 1
-                place[done], own_arms[0, done], strength[done] = row * size + p, arm[p], total
-                done += 1
-    queued *= linked > 0
-    links = me[:linked], other[:linked], pulls[:linked], strength[:queued]
-    return True, place[:queued], queue[:queued], own_arms[:, :queued].copy(), links
+            if bordering < 0:
+                bordering = index_run(unit, first, last, on_border, after, lists[0])
+            suspects = lists[0, :bordering]
+            if not _by_cluster(arm, starts):
+                suspects = lists[1, : _suspects(arm, unit, starts, on_border, lists[1])]
+            for suspect in suspects:
+                if slot[suspect] > since:
+                    continue
+                done, before = queued, linked
+                queue[queued], slot[suspect], queued = suspect, queued + 1, queued + 1
+                while done < queued:
+                    p, total = np.uint64(queue[done]), 0.0
+                    begin, end = start[np.uint64(unit[p])], start[np.uint64(unit[p] + 1)]
+                    if queued + end - begin >= len(queue) or linked + end - begin > len(me):
+                        return -1, 0
+                    for entry in range(np.uint64(begin), np.uint64(end)):
+                        q = after[POSITION(neighbor[entry])] - 1
+                        present, pull = q >= first, weight[entry] if len(weight) else 1.0
+                        total += pull * present
+                        if present & (arm[np.uint64(max(q, 0))] != arm[p]):
+                            if slot[q] <= since:
+                                queue[queued], slot[q] = q, queued + 1
+                                queued += 1
+                            me[linked], other[linked], pulls[linked] = done, slot[q] - 1, pull
+                            linked += 1
+                    place[done], own_arms[done] = row * size + queue[done], arm[p]
+                    strength[done], done = total, done + 1
+                if linked == before:  # All its neighbours are on its own arm.
+                    slot[suspect], queued = 0, queued - 1
+    return queued, linked
+
+
+@helper
+def index_run(
+    unit: Ints, first: int, last: int, on_border: Array, after: Ints, border: Ints
+) -> int:
+    """Note each unit's position plus 1, list the positions on a border, and count those."""
+    count = np.uint64(0)
+    for p in range(np.uint64(first), np.uint64(last)):
+        own = np.uint64(unit[p])
+        after[own], border[count] = p + np.uint64(1), p
+        count += np.uint64(on_border[own])
+    return int(np.int64(count))
 
 
 @inlined
@@ -128,14 +154,12 @@ def _by_cluster(arm: Ints, starts: Ints) -> bool:
 
 
 @inlined
-def _suspects(
-    arm: Ints, unit: Ints, starts: Ints, on_border: Array, queue: Ints, length: int
-) -> int:
-    """Queue the units on a border or off their cluster's first arm, and return the new length.
+def _suspects(arm: Ints, unit: Ints, starts: Ints, on_border: Array, queue: Ints) -> int:
+    """List the units on a border or off their cluster's first arm, and count them.
 
     Every link between two arms has such a unit at one end at least.
     """
-    end = np.uint64(length)
+    end = np.uint64(0)
     for cluster in range(len(starts) - 1):
         first = np.uint64(starts[cluster])
         for p in range(first, np.uint64(starts[cluster + 1])):

@@ -8,7 +8,7 @@ import numpy as np
 
 from abm_bandits.agents.runtime.contrast import Contrast, find_contrast
 from abm_bandits.agents.runtime.store import Store
-from abm_bandits.core.arrays import Array, Floats, Ints, compiled
+from abm_bandits.core.arrays import Array, Floats, Ints, in_place
 from abm_bandits.core.errors import BehaviorError, unknown
 from abm_bandits.learners.batch import Batch
 from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
@@ -88,7 +88,7 @@ class Exposures:
 
     def total_by_arms(self, table: Floats, arms: Ints, mean: bool) -> Floats:
         """Each unit's sum or mean of `table[run, my arm, other's arm]` over its neighbours."""
-        felt_alike = bool(table.diagonal(0, 1, 2).any())
+        felt_alike = np.count_nonzero(table.diagonal(0, 1, 2))
         run, contrast = self.gathering.run, None if felt_alike else self.contrast
         if contrast is None:
             return self.gathering.links.total_by_arms(table, arms, run, mean)
@@ -123,12 +123,16 @@ class Exposures:
         raise unknown("trait or field in this hook", name, dict.fromkeys(known))
 
 
-@compiled
 def look_up(table: Floats, arms: Ints, index: Ints) -> Floats:
     """`table[index, arms]` for each row of arms. A table of one row serves every index."""
     values = np.empty(arms.shape)
+    _look_up(table, arms, index, values)
+    return values
+
+
+@in_place
+def _look_up(table: Floats, arms: Ints, index: Ints, values: Floats) -> None:
     for row in range(len(arms)):
         own, arm = values[row], arms[row]
         for p in range(len(arm)):
             own[p] = table[np.uint64(index[p] if len(table) > 1 else 0), np.uint16(arm[p])]
-    return values

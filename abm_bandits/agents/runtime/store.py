@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from abm_bandits.core.arrays import Array, Ints, compiled
+from abm_bandits.core.arrays import Array, Ints, in_place
 from abm_bandits.core.errors import BehaviorError, Diverged
 from abm_bandits.networks.editable import widened
 
@@ -81,7 +81,9 @@ class Store:
     def gather(self, name: str, unit: Ints, run: Ints) -> Array:
         """A trait of these units, with one row or a row for each learner."""
         column = self.columns[name]
-        return _gather(column, unit, run, self.units * (column.shape[1] > self.units))
+        values = np.empty((len(column), len(unit)), column.dtype)
+        _gather(column, unit, run, self.units * (column.shape[1] > self.units), values)
+        return values
 
     def scatter(self, name: str, unit: Ints, run: Ints, values: Array) -> None:
         column = self.columns[name]
@@ -120,17 +122,15 @@ def misfit(name: str, dtype: np.dtype, value: Any) -> BehaviorError:
     return BehaviorError(f"the trait {name} holds {dtype} values, and cannot take {given}")
 
 
-@compiled
-def _gather(column: Array, unit: Ints, run: Ints, stride: int) -> Array:
-    values = np.empty((len(column), len(unit)), column.dtype)
+@in_place
+def _gather(column: Array, unit: Ints, run: Ints, stride: int, values: Array) -> None:
     for row in range(len(column)):
         source, target = column[row], values[row]
         for p in range(len(unit)):
-            target[p] = source[np.uint64(run[p] * stride + unit[p])]
-    return values
+            target[p] = source[np.uint64(run[p] * stride + unit[p] if stride else unit[p])]
 
 
-@compiled
+@in_place
 def _scatter(column: Array, unit: Ints, run: Ints, stride: int, values: Array) -> None:
     for row in range(len(column)):
         source, target = values[row], column[row]

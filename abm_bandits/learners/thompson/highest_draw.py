@@ -10,7 +10,16 @@ import math
 
 import numpy as np
 
-from abm_bandits.core.arrays import Array, Floats, Record, Records, compiled, inlined, record_type
+from abm_bandits.core.arrays import (
+    Array,
+    Floats,
+    Record,
+    Records,
+    helper,
+    in_place,
+    inlined,
+    record_type,
+)
 
 DRAW = record_type("mean", "sd", "skew", "kurtosis", "size", "top", "below", "density")
 """An arm's draw. `size` is how many values it is a weighted mean of, or infinity if it is no such
@@ -31,7 +40,7 @@ _CDF = np.array([math.erfc(-z / math.sqrt(2)) / 2 for z in _Z])
 _PDF = np.exp(-(_Z**2) / 2) / math.sqrt(2 * math.pi)
 
 
-@compiled
+@in_place
 def find_contenders(arms: Records, contends: Array) -> float:
     """Mark the arms that can win, and return the level that the winner is all but sure to pass.
 
@@ -54,17 +63,20 @@ def find_contenders(arms: Records, contends: Array) -> float:
     return floor
 
 
-@compiled
+@in_place
 def win_chances(arms: Records, contends: Array, floor: float, chances: Floats) -> bool:
     """Fill `chances`, or return False if a contender is too far from Gaussian."""
-    chances[:], contenders = contends, contends.sum()
+    contenders = 0
+    for arm in range(len(arms)):
+        chances[arm], contenders = contends[arm], contenders + contends[arm]
     if contenders == 1:
         return True
     for arm in range(len(arms)):
         regular = abs(arms[arm].skew) <= MAX_SKEW and abs(arms[arm].kurtosis) <= MAX_KURTOSIS
         if contends[arm] and not (regular and arms[arm].sd > 1e-9 * abs(arms[arm].mean)):
             return False
-    chances[:] = 0.0
+    for arm in range(len(arms)):
+        chances[arm] = 0.0
     x, carried = floor, 0.0
     # The highest of many draws varies less than any one of them.
     stride = _STEP / math.sqrt(max(1.0, math.log2(contenders) / 2))
@@ -79,10 +91,12 @@ def win_chances(arms: Records, contends: Array, floor: float, chances: Floats) -
         _add_point(arms, contends, x, carried + step / 6, chances)
         _add_point(arms, contends, x + step / 2, 4 * step / 6, chances)
         x, carried = x + step, step / 6
-    total = chances.sum()
-    chances /= total
+    total = 0.0
+    for chance in chances:
+        total += chance
     error = abs(total - 1)
     for arm in range(len(arms)):
+        chances[arm] /= total
         if contends[arm]:
             error += _shape_error(arms[arm], chances[arm])
     return bool(error < MAX_ERROR)
@@ -102,7 +116,7 @@ def _shape_error(draw: Record, chance: float) -> float:
     return 0.02 * weight * math.sqrt(weight) * exposed
 
 
-@inlined
+@helper
 def _add_point(arms: Records, contends: Array, x: float, weight: float, chances: Floats) -> None:
     all_below = 1.0
     for arm in range(len(arms)):

@@ -1,6 +1,7 @@
 """One draw from, and the first four moments of, each kind of belief about an arm's mean.
 
-A parametric belief is a tally alone, and its conjugate prior is the starting count and total.
+A parametric belief is a tally alone, and its conjugate prior is the starting count and total. It has
+None for `kept`, so that Numba compiles only the parametric branches for it.
 """
 
 import math
@@ -8,7 +9,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.core.arrays import Records, inlined
+from abm_bandits.core.arrays import Records, helper, inlined
 from abm_bandits.core.streams import below
 from abm_bandits.learners.tally import scatter
 from abm_bandits.learners.thompson.summary import Summaries, has_bulk
@@ -28,10 +29,17 @@ def unknown_yet(family: int, count: float) -> bool:
     return family != DIRICHLET and count <= (LOST_FREEDOM if family == STUDENT else 0)
 
 
-@inlined
-def draw(family: int, beliefs: Summaries, memory: int, arm: int, rng: Generator) -> float:
-    tally = beliefs.tally[memory, arm]
+@helper
+def draw(
+    family: int, tallies: Records, kept: Summaries | None, memory: int, arm: int, rng: Generator
+) -> float:
+    tally = tallies[memory, arm]
     count, total = tally.count, tally.total
+    if kept is not None:
+        atoms = kept.atoms[memory, arm, : kept.summary[memory, arm].atoms]
+        if family == DIRICHLET:
+            return _weighted_mean(atoms, rng)
+        return _resampled_mean(atoms, count, rng)
     if family == BETA:
         if total <= 0 or total >= count:
             return total / count
@@ -48,10 +56,7 @@ def draw(family: int, beliefs: Summaries, memory: int, arm: int, rng: Generator)
         freedom = count - LOST_FREEDOM
         scale = math.sqrt(scatter(tally) / (count * freedom))
         return total / count + scale * rng.standard_t(freedom)
-    if family == GAMMA:
-        return rng.standard_gamma(total) / count
-    atoms = beliefs.atoms[memory, arm, : beliefs.summary[memory, arm].atoms]
-    return _weighted_mean(atoms, rng) if family == DIRICHLET else _resampled_mean(atoms, count, rng)
+    return rng.standard_gamma(total) / count
 
 
 @inlined
@@ -86,16 +91,20 @@ def _resampled_mean(atoms: Records, count: float, rng: Generator) -> float:
 
 
 @inlined
-def moments(family: int, beliefs: Summaries, memory: int, arm: int) -> Moments:
+def moments(
+    family: int, tallies: Records, kept: Summaries | None, memory: int, arm: int
+) -> Moments:
     """Mean, standard deviation, skewness and excess kurtosis.
 
     The kurtosis is infinite where the four do not describe the belief well.
     """
-    tally = beliefs.tally[memory, arm]
+    tally = tallies[memory, arm]
     count, total = tally.count, tally.total
     mean = total / count
     if unknown_yet(family, count):
         return np.nan, np.inf, 0.0, np.inf
+    if kept is not None:
+        return _moments_of_atoms(family, kept, memory, arm)
     if family == BETA:
         c2 = mean * (1 - mean)
         return _dirichlet_moments(count, mean, c2, c2 * (1 - 2 * mean), c2 * (1 - 3 * c2))
@@ -103,12 +112,15 @@ def moments(family: int, beliefs: Summaries, memory: int, arm: int) -> Moments:
         return mean, tally.noise_sd / math.sqrt(count), 0.0, 0.0
     if family == GAMMA:
         return mean, math.sqrt(total) / count, 2 / math.sqrt(total), 6 / total
-    if family == STUDENT:
-        freedom = count - LOST_FREEDOM
-        if freedom <= HEAVY_FREEDOM:
-            return mean, np.inf, 0.0, np.inf
-        sd = math.sqrt(scatter(tally) / (count * (freedom - 2)))
-        return mean, sd, 0.0, 6 / (freedom - 4)
+    freedom = count - LOST_FREEDOM
+    if freedom <= HEAVY_FREEDOM:
+        return mean, np.inf, 0.0, np.inf
+    return mean, math.sqrt(scatter(tally) / (count * (freedom - 2))), 0.0, 6 / (freedom - 4)
+
+
+@inlined
+def _moments_of_atoms(family: int, beliefs: Summaries, memory: int, arm: int) -> Moments:
+    count, total = beliefs.tally[memory, arm].count, beliefs.tally[memory, arm].total
     atoms = beliefs.atoms[memory, arm, : beliefs.summary[memory, arm].atoms]
     fake = atoms[0]
     mass = count + fake.weight

@@ -5,7 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from abm_bandits.core.arrays import ARM, Array, Floats, Ints, Record, Records, compiled, inlined
+from abm_bandits.core.arrays import (
+    ARM,
+    Array,
+    Floats,
+    Ints,
+    Records,
+    compiled,
+    fill,
+    helper,
+    in_place,
+    inlined,
+)
 from abm_bandits.core.streams import Streams
 from abm_bandits.learners.base import Beliefs, spare_streams
 from abm_bandits.learners.batch import Batch, Decisions
@@ -56,10 +67,20 @@ class SamplingPolicy(BlockPolicy):
     def summaries(self) -> Summaries:
         return Summaries(self.tally, self.summary, self.atoms)
 
+    @property
+    def belief(self) -> tuple[int, Records, Summaries | None]:
+        """How the functions of `posteriors` take it."""
+        return self.family, self.tally, self.summaries if self.family >= DIRICHLET else None
+
     def decide(self, decisions: Decisions, batch: Batch) -> Ints:
-        return sample_arms(
-            self.family, self.summaries, self.worth, decisions.wanted, self.streams.typed
-        )
+        return self._sample(decisions.wanted, len(decisions.decision_start) - 1, self.streams)
+
+    def _sample(self, wanted: Ints, count: int, streams: Streams) -> Ints:
+        """`wanted[m]` choices from each memory m, which are `count` in all."""
+        choices, arms = np.zeros(count, ARM), len(self.worth)
+        room = np.empty(arms, DRAW), np.empty(arms, bool), np.empty(arms), np.empty(count)
+        _sample_arms(*self.belief, self.worth, wanted, streams.typed, *room, choices)
+        return choices
 
     def learn(self, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
         if self.family >= DIRICHLET:
@@ -70,7 +91,7 @@ class SamplingPolicy(BlockPolicy):
             add_sums(self.tally, memory_start, arms, outcomes)
 
     def scores(self, memory: Ints, allowed: Array, streams: Streams) -> Floats:
-        draws = _draws(self.family, self.summaries, memory, 1, self.per_run, streams.typed)[..., 0]
+        draws = _draws(*self.belief, memory, 1, self.per_run, streams.typed)[..., 0]
         return np.where(np.isnan(draws), np.inf, draws * self.worth)
 
     def forget(self, stale: Array) -> None:
@@ -78,11 +99,7 @@ class SamplingPolicy(BlockPolicy):
 
     def decide_one(self, cluster: int) -> int:
         """`choose` for one unit of one run, without the cost of a batch."""
-        family, memory, generators = self.family, cluster % self.per_run, self.streams.typed
-        if family < DIRICHLET:
-            return _sample_parametric(family, self.tally, self.worth, memory, generators)
-        arrays = self.tally, self.summary, self.atoms, self.worth
-        return _sample_one(family, *arrays, memory, generators)
+        return _sample_one(*self.belief, self.worth, cluster % self.per_run, self.streams.typed)
 
     def learn_one(self, cluster: int, arm: int, outcome: float) -> None:
         """`update` for one unit of one run, whose outcome is 0 or 1."""
@@ -94,29 +111,28 @@ class SamplingPolicy(BlockPolicy):
             self.learn(start, np.array([arm], ARM), np.array([outcome], bool))
 
     def chances(self, decisions: Decisions, batch: Batch) -> Floats:
-        chances, found = _all_chances(self.family, self.summaries, self.worth)
+        chances, found = _all_chances(*self.belief, self.worth)
         left = np.flatnonzero(~found & (decisions.wanted > 0))
         if self.rough is None:
             for memory in left.tolist():
                 chances[memory] = self.irregular_chances(memory)
         else:
             wanted = np.bincount(left, minlength=len(found)) * ROUGH_TRIALS
-            picks = sample_arms(self.family, self.summaries, self.worth, wanted, self.rough.typed)
+            picks = self._sample(wanted, len(left) * ROUGH_TRIALS, self.rough)
             played = picks.reshape(-1, 1, ROUGH_TRIALS) == np.arange(self.problem.arms)[:, None]
             chances[left] = played.mean(axis=2)
         return np.repeat(chances, decisions.wanted, axis=0)
 
     def irregular_chances(self, memory: int) -> Floats:
         """The chances of a memory whose beliefs are far from Gaussian. Here they are counted."""
-        wanted, spare = np.array([self.trials]), spare_streams(1)
-        own = Summaries(*(part[[memory]] for part in self.summaries))
-        picks = sample_arms(self.family, own, self.worth, wanted, spare.typed)
+        wanted = np.append(np.zeros(memory, np.int64), self.trials)
+        picks = self._sample(wanted, self.trials, spare_streams(1))
         return np.bincount(picks, minlength=self.problem.arms) / self.trials
 
     def draws(self, count: int) -> Floats:
         """Draws of each arm's mean reward, as memories by arms by `count`. NaN means no belief."""
         memory, spare = np.arange(self.memories), spare_streams(1)
-        draws = _draws(self.family, self.summaries, memory, count, self.memories, spare.typed)
+        draws = _draws(*self.belief, memory, count, self.memories, spare.typed)
         return draws * self.worth[:, None]
 
     def interval(self) -> tuple[Floats, Floats]:
@@ -126,17 +142,18 @@ class SamplingPolicy(BlockPolicy):
 
     def beliefs(self) -> Beliefs:
         low, high = self.interval()
-        mean = _means(self.family, self.summaries) * self.worth
+        mean = _means(*self.belief) * self.worth
         return Beliefs(mean, low, high, self.tally["count"] - self.prior_count)
 
 
 @inlined
 def best_draw(
     family: int,
-    beliefs: Summaries,
+    tally: Records,
+    kept: Summaries | None,
     memory: int,
     worth: Floats,
-    contends: Array,
+    contends: Array | None,
     rng: Generator,
     best: Any,
     best_score: float,
@@ -144,12 +161,12 @@ def best_draw(
     """The literal algorithm: draw for each arm, and take the best. Ties break at random."""
     ties = 0
     for arm in range(len(worth)):
-        if not contends[arm]:
+        if contends is not None and not contends[arm]:
             continue
-        if unknown_yet(family, beliefs.tally[memory, arm].count):
+        if unknown_yet(family, tally[memory, arm].count):
             score = np.inf
         else:
-            score = worth[arm] * draw(family, beliefs, memory, arm, rng)
+            score = worth[arm] * draw(family, tally, kept, memory, arm, rng)
         if score == best_score or abs(score - best_score) < TIE * min(abs(score), abs(best_score)):
             ties += 1
             if rng.random() * ties < 1:
@@ -159,40 +176,54 @@ def best_draw(
     return best
 
 
-@compiled
-def sample_arms(
-    family: int, beliefs: Summaries, worth: Floats, wanted: Ints, generators: Any
-) -> Ints:
-    per_run = len(wanted) // len(generators)
-    choices = np.empty(wanted.sum(), ARM)
-    arms, chances = np.empty(len(worth), DRAW), np.empty(len(worth))
-    contends, scores = np.ones(len(worth), np.bool_), np.empty(len(choices))
-    done = 0
+@in_place
+def _sample_arms(
+    family: int,
+    tally: Records,
+    kept: Summaries | None,
+    worth: Floats,
+    wanted: Ints,
+    generators: Any,
+    arms: Records,
+    contends: Array,
+    chances: Floats,
+    scores: Floats,
+    choices: Ints,
+) -> None:
+    """`choices` comes as zeros. The four arrays before it are room for the work."""
+    per_run, end = len(wanted) // len(generators), 0
     for run in range(len(generators)):
         rng = generators[run]
         for memory in range(run * per_run, (run + 1) * per_run):
-            many, end = wanted[memory] >= MANY, done + wanted[memory]
-            if many and _chances(family, beliefs, memory, worth, arms, contends, chances):
-                pick_by_chance(chances, rng, choices[done:end])
-            else:
-                scores[done:end], choices[done:end] = -np.inf, 0
-                if many and family == DIRICHLET:
-                    _draw_long_shots(
-                        beliefs, memory, arms, contends, rng, scores[done:end], choices[done:end]
+            own, lead = choices[end : end + wanted[memory]], scores[: wanted[memory]]
+            end, only = end + len(own), -1
+            if len(own) < MANY:
+                fill(contends, True)
+            elif _chances(family, tally, kept, memory, worth, arms, contends, chances):
+                pick_by_chance(chances, rng, own)
+                continue
+            fill(lead, -np.inf)
+            if len(own) >= MANY:
+                if kept is not None and family == DIRICHLET:
+                    _draw_long_shots(kept, memory, arms, contends, rng, lead, own)
+                only = _only(contends)
+            for i in range(len(own)):
+                if only >= 0 and lead[i] == -np.inf:
+                    own[i] = only
+                else:
+                    own[i] = best_draw(
+                        family, tally, kept, memory, worth, contends, rng, np.int64(own[i]), lead[i]
                     )
-                only = contends.argmax() if many and contends.sum() == 1 else -1
-                for i in range(done, end):
-                    if only >= 0 and scores[i] == -np.inf:
-                        choices[i] = only
-                    else:
-                        lead, score = np.int64(choices[i]), scores[i]
-                        choices[i] = best_draw(
-                            family, beliefs, memory, worth, contends, rng, lead, score
-                        )
-            if many:
-                contends[:] = True
-            done = end
-    return choices
+
+
+@inlined
+def _only(contends: Array) -> int:
+    """The one arm that contends, or -1."""
+    count, last = 0, -1
+    for arm in range(len(contends)):
+        if contends[arm]:
+            count, last = count + 1, arm
+    return last if count == 1 else -1
 
 
 @inlined
@@ -213,39 +244,24 @@ def _draw_long_shots(
             contends[arm] = False
 
 
-@compiled
+@in_place
 def _count_one(tally: Records, memory: int, arm: int, outcome: float) -> None:
     tally[memory, arm].count += 1
     tally[memory, arm].total += outcome
 
 
-@compiled
-def _sample_parametric(
-    family: int, tally: Records, worth: Floats, memory: int, generators: Any
-) -> int:
-    """Handing Numba an array costs more than the draw, so the empty ones are made here."""
-    summary, atoms = np.empty((0, 0), SUMMARY), np.empty((0, 0, 0), ATOM)
-    return _sample_one(family, tally, summary, atoms, worth, memory, generators)
-
-
-@compiled
+@in_place
 def _sample_one(
-    family: int,
-    tally: Records,
-    summary: Records,
-    atoms: Records,
-    worth: Floats,
-    memory: int,
-    generators: Any,
+    family: int, tally: Records, kept: Summaries | None, worth: Floats, memory: int, generators: Any
 ) -> int:
-    beliefs, everyone = Summaries(tally, summary, atoms), np.ones(len(worth), np.bool_)
-    return best_draw(family, beliefs, memory, worth, everyone, generators[0], np.int64(0), -np.inf)
+    return best_draw(family, tally, kept, memory, worth, None, generators[0], np.int64(0), -np.inf)
 
 
-@compiled
+@helper
 def _chances(
     family: int,
-    beliefs: Summaries,
+    tally: Records,
+    kept: Summaries | None,
     memory: int,
     worth: Floats,
     arms: Records,
@@ -253,42 +269,51 @@ def _chances(
     chances: Floats,
 ) -> bool:
     for arm in range(len(worth)):
-        mean, sd, skew, kurtosis = moments(family, beliefs, memory, arm)
+        mean, sd, skew, kurtosis = moments(family, tally, kept, memory, arm)
         arms[arm].mean, arms[arm].sd = worth[arm] * mean, abs(worth[arm]) * sd
         arms[arm].skew, arms[arm].kurtosis = np.sign(worth[arm]) * skew, kurtosis
         averaged = family in (BETA, DIRICHLET, RESAMPLE)
-        arms[arm].size = beliefs.tally[memory, arm].count if averaged else np.inf
+        arms[arm].size = tally[memory, arm].count if averaged else np.inf
     return win_chances(arms, contends, find_contenders(arms, contends), chances)
 
 
 @compiled
-def _all_chances(family: int, beliefs: Summaries, worth: Floats) -> tuple[Floats, Array]:
-    chances, found = np.empty(beliefs.tally.shape), np.empty(len(beliefs.tally), np.bool_)
+def _all_chances(
+    family: int, tally: Records, kept: Summaries | None, worth: Floats
+) -> tuple[Floats, Array]:
+    chances, found = np.empty(tally.shape), np.empty(len(tally), np.bool_)
     arms, contends = np.empty(len(worth), DRAW), np.empty(len(worth), np.bool_)
-    for memory in range(len(beliefs.tally)):
-        found[memory] = _chances(family, beliefs, memory, worth, arms, contends, chances[memory])
+    for memory in range(len(tally)):
+        found[memory] = _chances(
+            family, tally, kept, memory, worth, arms, contends, chances[memory]
+        )
     return chances, found
 
 
 @compiled
 def _draws(
-    family: int, beliefs: Summaries, memories: Ints, count: int, per_run: int, generators: Any
+    family: int,
+    tally: Records,
+    kept: Summaries | None,
+    memories: Ints,
+    count: int,
+    per_run: int,
+    generators: Any,
 ) -> Floats:
     """Draws of each arm's mean, as the listed memories by arms by `count`. NaN means no belief."""
-    draws = np.full((len(memories), beliefs.tally.shape[1], count), np.nan)
+    draws = np.full((len(memories), tally.shape[1], count), np.nan)
     for row, arm in np.ndindex(draws.shape[:2]):
         memory = int(memories[row])
-        tally: Record = beliefs.tally[memory, arm]
-        if not unknown_yet(family, tally.count):
+        if not unknown_yet(family, tally[memory, arm].count):
             rng = generators[memory // per_run]
             for i in range(count):
-                draws[row, arm, i] = draw(family, beliefs, memory, arm, rng)
+                draws[row, arm, i] = draw(family, tally, kept, memory, arm, rng)
     return draws
 
 
 @compiled
-def _means(family: int, beliefs: Summaries) -> Floats:
-    means = np.empty(beliefs.tally.shape)
-    for memory, arm in np.ndindex(beliefs.tally.shape):
-        means[memory, arm] = moments(family, beliefs, memory, arm)[0]
+def _means(family: int, tally: Records, kept: Summaries | None) -> Floats:
+    means = np.empty(tally.shape)
+    for memory, arm in np.ndindex(tally.shape):
+        means[memory, arm] = moments(family, tally, kept, memory, arm)[0]
     return means

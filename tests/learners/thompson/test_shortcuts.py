@@ -60,8 +60,8 @@ def npts_after(rng, shortest, longest):
 
 
 @numba.njit
-def moments_of(family, summaries):
-    return moments(family, summaries, 0, 0)
+def moments_of(family, tally, kept):
+    return moments(family, tally, kept, 0, 0)
 
 
 def atoms_of(engine):
@@ -73,7 +73,7 @@ def random_belief(rng, kind):
     """The four moments and size that the integral takes, and the exact distribution function."""
     if kind == "npts":
         engine, history = npts_after(rng, 4, 1000)
-        told = moments_of(engine.family, engine.summaries)
+        told = moments_of(*engine.belief)
         return told, len(history) - 1, lambda x: literal_cdf(history, x)
     a, b = np.exp(rng.uniform(np.log(5), np.log(2000), 2))
     law = {"beta": stats.beta(a, b), "gamma": stats.gamma(a), "student": stats.t(a + 6)}[kind]
