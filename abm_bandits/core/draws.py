@@ -36,9 +36,15 @@ _U, _ULP = np.uint64, 2.0**-53
 
 
 def records_of(generators: Sequence[Generator]) -> Records:
-    """A `STREAM` for each generator. It is valid only while the generator lives."""
+    """A `STREAM` for each generator. The array keeps the generators alive."""
     rows = [(*_addresses(own), type(own.bit_generator) is _SFC64) for own in generators]
-    return np.array(rows, STREAM)
+    memory = _Memory(np.array(rows, STREAM).tobytes())
+    memory.generators = list(generators)
+    return np.frombuffer(memory, STREAM)
+
+
+class _Memory(bytearray):
+    generators: list[Generator]
 
 
 def _addresses(generator: Generator) -> Any:
@@ -135,7 +141,12 @@ def _gamma(rng: Any, shape: float) -> float:
         root = 1 + spread * x
         if root > 0:
             cube, u = root * root * root, next_double(rng)
-            if u < 1 - 0.0331 * (x * x) * (x * x):
+            # The exact test's limit is above 1 - x^4 / (108 mode min(root, 1)). That is a far
+            # closer squeeze than the authors', and its margin covers the test's rounding.
+            quartic = (x * x) * (x * x)
+            if (1 - u - 1e-14 * mode) * (
+                100 * mode * min(root, 1.0)
+            ) > quartic or u < 1 - 0.0331 * quartic:
                 return mode * cube
             if math.log(u) < 0.5 * x * x + mode * (1 - cube + math.log(cube)):
                 return mode * cube

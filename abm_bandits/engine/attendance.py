@@ -9,7 +9,7 @@ import numpy as np
 from abm_bandits.agents.runtime.exposures import Gathering
 from abm_bandits.agents.runtime.population import apportion
 from abm_bandits.agents.runtime.roster import Roster
-from abm_bandits.core.arrays import Array, Floats, Ints, Records, compiled, in_place
+from abm_bandits.core.arrays import Array, Floats, Ints, Records, compiled, fill, in_place, prefetch
 from abm_bandits.core.draws import fill_uniform
 from abm_bandits.core.errors import BehaviorError
 from abm_bandits.core.streams import Streams
@@ -194,17 +194,34 @@ def _deal(
     unit: Ints,
 ) -> None:
     """A partial shuffle of each cluster's units, which costs only as much as the sample."""
-    dealt = np.uint64(0)
+    dealt = 0
     for run in range(len(sizes)):
-        cards, last = deck[run], 0
+        count, first, done = 0, 0, 0
         for cluster in range(sizes.shape[1]):
-            first, last, luck = last, last + members[run, cluster], room[: sizes[run, cluster]]
-            if not whole[run]:
-                fill_uniform(generators[run], luck)
+            count += sizes[run, cluster]
+        if whole[run]:
+            fill(room[:count], 0.0)
+        else:
+            fill_uniform(generators[run], room[:count])
+        own = unit[dealt : dealt + count]
+        # Places come first. A swap that must wait for its place holds up the swaps after it.
+        for cluster in range(sizes.shape[1]):
+            luck, picks, left = (
+                room[done : done + sizes[run, cluster]],
+                own[done:],
+                members[run, cluster],
+            )
             for i in range(len(luck)):
-                top = first + i
-                pick = np.uint64(top if whole[run] else top + int(luck[i] * (last - top)))
+                picks[i] = first + i + int(luck[i] * (left - i))
+                prefetch(deck[run], picks[i])
+            first, done = first + left, done + len(luck)
+        cards, first, done = deck[run], 0, 0
+        for cluster in range(sizes.shape[1]):
+            picks, top = own[done : done + sizes[run, cluster]], cards[first:]
+            for i in range(len(picks)):
+                pick = np.uint64(picks[i])
                 card = cards[pick]
-                cards[pick] = cards[np.uint64(top)]
-                cards[np.uint64(top)] = unit[dealt] = card
-                dealt += np.uint64(1)
+                cards[pick] = top[i]
+                top[i] = picks[i] = card
+            first, done = first + members[run, cluster], done + len(picks)
+        dealt += count

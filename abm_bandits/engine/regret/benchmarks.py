@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abm_bandits.core.arrays import ARM, Floats, Ints, compiled
+from abm_bandits.core.arrays import ARM, Floats, Ints, in_place
 from abm_bandits.engine.regret.borders import Borders
 from abm_bandits.engine.regret.climbing import climb
 from abm_bandits.engine.regret.elimination import eliminate
@@ -111,23 +111,22 @@ class Benchmarks:
         world, layout = self.world, batch.layout
         by_unit, totals = None, {}
         if world.separate is None:
-            worth = _priced(self._uniform_sums(batch), layout.sizes, world.gain, world.offset)
+            worth = self._uniform_sums(batch)
+            _price(worth, layout.sizes, world.gain, world.offset)
         else:
             own = world.separate(world, self.agents.exposures(batch, None))
             worth = _by_cell(own, np.arange(len(batch)), layout.cluster_start, layout.runs)
             by_unit, top = own.argmax(axis=1).astype(ARM), own.max(axis=1)[:, None]
             totals["full"] = _by_cell(top, np.arange(len(batch)), layout.run_start, layout.runs)
-        single, totals["g1"], by_cluster, totals["c1"] = _tops(worth, layout.sizes)
+        single, by_cluster = np.empty(layout.runs, ARM), np.empty(layout.sizes.shape, ARM)
+        totals["g1"], totals["c1"] = np.empty(layout.runs), np.empty(layout.runs)
+        _tops(worth, layout.sizes, single, totals["g1"], by_cluster, totals["c1"])
         exact = world.separate is not None or plan is not None
         if world.separate is None and "c1" in self.names:
             candidates = [by_cluster]
             if plan is not None:
-                stars, start = self._borders.tables(batch, plan)
-                if len(start):
-                    assert batch.network is not None
-                    tables = (stars.scope_start, stars.scope, start, self._borders.rewards)
-                    home = batch.network.cluster[stars.centre]
-                    eliminate(worth, stars.run, home, *tables, plan.order, by_cluster, totals["c1"])
+                if len((stars := self._borders.tables(batch, plan)).each):
+                    eliminate(worth, stars, self._borders.rewards, plan, by_cluster, totals["c1"])
                 # Agents who draw for themselves meet other draws in the tables than in the day.
                 candidates = candidates if self.agents.drew else []
             elif thorough:
@@ -197,41 +196,60 @@ class Benchmarks:
         return np.where((top > floor)[:, None], best, single[:, None]), np.maximum(top, floor)
 
 
-@compiled
 def _by_cell(table: Floats, row: Ints, start: Ints, runs: int) -> Floats:
     """The sum of `table[row]` over each slice of `row`, as runs by slices by columns."""
     sums = np.empty((len(start) - 1, table.shape[1]))
-    for cell in range(len(sums)):
-        for column in range(table.shape[1]):
-            total = 0.0
-            for p in range(np.uint64(start[cell]), np.uint64(start[cell + 1])):
-                total += table[np.uint64(row[p]), column]
-            sums[cell, column] = total
+    _add_rows(table, row, start, sums)
     return sums.reshape(runs, -1, table.shape[1])
 
 
-@compiled
-def _priced(sums: Floats, sizes: Ints, gain: Floats, offset: Floats) -> Floats:
-    for run, cluster, arm in np.ndindex(sums.shape):
-        sums[run, cluster, arm] = (
-            gain[arm] * sums[run, cluster, arm] + offset[arm] * sizes[run, cluster]
-        )
-    return sums
+@in_place
+def _add_rows(table: Floats, row: Ints, start: Ints, sums: Floats) -> None:
+    """Three columns go together, since one sum alone would wait on each addition."""
+    last = table.shape[1] - 1
+    for cell in range(len(sums)):
+        for column in range(0, last + 1, 3):
+            a, b, c = (
+                np.uint64(column),
+                np.uint64(min(column + 1, last)),
+                np.uint64(min(column + 2, last)),
+            )
+            first = second = third = 0.0
+            for p in range(np.uint64(start[cell]), np.uint64(start[cell + 1])):
+                own = np.uint64(row[p])
+                first += table[own, a]
+                second += table[own, b]
+                third += table[own, c]
+            sums[cell, a], sums[cell, b], sums[cell, c] = first, second, third
 
 
-@compiled
-def _tops(worth: Floats, sizes: Ints) -> tuple[Ints, Floats, Ints, Floats]:
+@in_place
+def _price(sums: Floats, sizes: Ints, gain: Floats, offset: Floats) -> None:
+    for run in range(len(sums)):
+        for arm in range(len(gain)):
+            for cluster in range(sizes.shape[1]):
+                own = sums[run, cluster, arm]
+                sums[run, cluster, arm] = gain[arm] * own + offset[arm] * sizes[run, cluster]
+
+
+@in_place
+def _tops(
+    worth: Floats, sizes: Ints, single: Ints, whole: Floats, by_cluster: Ints, apart: Floats
+) -> None:
     """The best arm of each run with its total, then the best of each cluster with their total."""
     runs, clusters, arms = worth.shape
-    single, by_cluster = np.zeros(runs, ARM), np.zeros((runs, clusters), ARM)
-    whole, apart = np.full(runs, -np.inf), np.zeros(runs)
     for run in range(runs):
+        single[run], whole[run], apart[run] = 0, -np.inf, 0.0
         for arm in range(arms):
-            total = worth[run, :, arm].sum()
+            total = 0.0
+            for cluster in range(clusters):
+                total += worth[run, cluster, arm]
             if total > whole[run]:
                 single[run], whole[run] = arm, total
         for cluster in range(clusters):
-            best = worth[run, cluster].argmax() if sizes[run, cluster] else single[run]
-            by_cluster[run, cluster] = best
-            apart[run] += worth[run, cluster, best]
-    return single, whole, by_cluster, apart
+            best, top = 0, worth[run, cluster, 0]
+            for arm in range(1, arms):
+                best = arm if worth[run, cluster, arm] > top else best
+                top = max(top, worth[run, cluster, arm])
+            by_cluster[run, cluster] = best if sizes[run, cluster] else single[run]
+            apart[run] += top

@@ -1,98 +1,113 @@
 """The exact maximum of a sum of tables over clusters, by variable elimination (Dechter, 1999)."""
 
-from typing import Any
-
 import numpy as np
 
-from abm_bandits.core.arrays import Floats, Ints, compiled
+from abm_bandits.core.arrays import ARM, Floats, Ints, Records, fill, helper, in_place, record_type
+from abm_bandits.engine.regret.borders import Stars, insert
+from abm_bandits.engine.regret.planning import MAX_WIDTH, Plan
+
+_TABLE = record_type(start=np.int64, width=np.int64, behind=np.int64)
+"""Where its entries start, how many clusters it has, and the next table in its bucket, or -1."""
 
 
-@compiled
 def eliminate(
-    worth: Floats,
-    table_run: Ints,
-    home: Ints,
-    scope_start: Ints,
-    scope: Ints,
-    start: Ints,
-    rewards: Floats,
-    order: Ints,
-    choice: Ints,
-    totals: Floats,
+    worth: Floats, stars: Stars, rewards: Floats, plan: Plan, choice: Ints, totals: Floats
 ) -> None:
-    """Find each run's best arms. Table t is that of a star whose centre is in cluster `home[t]`.
+    """Find each run's best arms, given the tables of its stars in `rewards`.
 
     `worth` has the reward of each run and cluster with everyone on one arm, and is used up.
     `choice` and `totals` come with the best by that alone, and leave with the best for the sum.
     """
-    _, clusters, arms = worth.shape
-    # Each table waits in the bucket of its lowest rank. Each names the one behind it.
-    bucket, touched = np.full(clusters, -1), np.zeros(clusters, np.bool_)
-    t = 0
-    while t < len(table_run):
-        run = table_run[t]
-        # Each run has new lists, since Numba leaks what `clear` and `pop` take out of one.
-        waiting = [(scope[:0], rewards[:0], 0)]
-        steps: list[Any] = [(0, scope[:0], scope[:0])]
-        inner, totals[run] = worth[run], 0.0
-        while t < len(table_run) and table_run[t] == run:
-            own, table = (
-                scope[scope_start[t] : scope_start[t + 1]],
-                rewards[start[t] : start[t] + arms ** (scope_start[t + 1] - scope_start[t])],
-            )
+    clusters = len(plan.order)
+    tables, bucket = np.empty(clusters + len(stars.each), _TABLE), np.zeros(clusters, np.int64)
+    joints = np.empty((clusters + 2, MAX_WIDTH), np.int64)
+    room = tables, bucket, joints, np.empty(plan.room), np.empty(plan.room, ARM)
+    _eliminate(worth, stars.each, stars.scope, rewards, plan.order, *room, choice, totals)
+
+
+@in_place
+def _eliminate(
+    worth: Floats,
+    stars: Records,
+    scope: Ints,
+    rewards: Floats,
+    order: Ints,
+    tables: Records,
+    bucket: Ints,
+    joints: Ints,
+    entries: Floats,
+    best: Ints,
+    choice: Ints,
+    totals: Floats,
+) -> None:
+    """Each table waits in the bucket of its lowest rank. Table r is what is left once rank r is
+    eliminated, over the ranks `joints[r, 1:]`. The stars' tables come after those."""
+    clusters, arms, s = len(order), worth.shape[2], 0
+    while s < len(stars):
+        run, used, total = stars[s].run, 0, 0.0
+        fill(bucket, -1)
+        while s < len(stars) and stars[s].run == run:
+            star, table = stars[s], tables[clusters + s]
+            table.start, table.width = star.start, star.last_scope - star.first_scope
+            step = (star.size - 1) // max(arms - 1, 1)
             for arm in range(arms):  # The table counts its unit, so the cluster must not.
-                inner[home[t], arm] -= table[arm * (len(table) - 1) // max(arms - 1, 1)]
-            waiting.append((own, table, bucket[own[0]]))
-            bucket[own[0]], t = len(waiting) - 1, t + 1
+                worth[run, star.home, arm] -= rewards[star.start + arm * step]
+            lowest = scope[star.first_scope]
+            table.behind, bucket[lowest], s = bucket[lowest], clusters + s, s + 1
         for rank in range(clusters):
-            cluster, table_number = order[rank], bucket[rank]
-            if table_number < 0:
-                totals[run] += inner[cluster, choice[run, cluster]]
+            cluster, joint, width, size = order[rank], joints[rank], 0, 1
+            if bucket[rank] < 0:
+                total += worth[run, cluster, choice[run, cluster]]
                 continue
-            while table_number >= 0:
-                own, _, table_number = waiting[table_number]
-                for member in own:
-                    touched[member] = True
-            joint = np.flatnonzero(touched)
-            size = arms ** (len(joint) - 1)
-            total = np.empty(arms * size)
+            t = bucket[rank]
+            while t >= 0:
+                own = joints[t, 1:] if t < clusters else scope[stars[t - clusters].first_scope :]
+                for i in range(tables[t].width):
+                    width = insert(joint, width, own[i])
+                t = tables[t].behind
+            for _ in range(width - 1):
+                size *= arms
+            sums, t = entries[used : used + arms * size], bucket[rank]
             for arm in range(arms):
-                total[arm * size : (arm + 1) * size] = inner[cluster, arm]
-            while bucket[rank] >= 0:
-                own, table, bucket[rank] = waiting[bucket[rank]]
-                _add(total, joint, table, own, arms)
-            for member in joint:
-                touched[member] = False
-            top, best, rest = total[:size], np.zeros(size, np.int64), joint[1:]
-            for arm in range(1, arms):
-                for i in range(size):
-                    if total[arm * size + i] > top[i]:
-                        top[i], best[i] = total[arm * size + i], arm
-            steps.append((cluster, rest, best))
-            if len(rest):
-                waiting.append((rest, top, bucket[rest[0]]))
-                bucket[rest[0]] = len(waiting) - 1
+                fill(sums[arm * size : (arm + 1) * size], worth[run, cluster, arm])
+            while t >= 0:
+                own = joints[t, 1:] if t < clusters else scope[stars[t - clusters].first_scope :]
+                values = (entries if t < clusters else rewards)[tables[t].start :]
+                _add(sums, joint[:width], values, own[: tables[t].width], arms, joints[clusters:])
+                t = tables[t].behind
+            for i in range(size):
+                top, winner = sums[i], 0
+                for arm in range(1, arms):
+                    winner = arm if sums[arm * size + i] > top else winner
+                    top = max(top, sums[arm * size + i])
+                sums[i], best[used + i] = top, winner
+            table = tables[rank]
+            table.start, table.width, used = used, width - 1, used + size
+            if width > 1:
+                table.behind, bucket[joint[1]] = bucket[joint[1]], rank
             else:
-                totals[run] += top[0]
-        for step in range(len(steps) - 1, 0, -1):
-            cluster, rest, best = steps[step]
-            place = 0
-            for member in rest:
-                place = place * arms + choice[run, order[member]]
-            choice[run, cluster] = best[place]
+                total += sums[0]
+        totals[run] = total
+        for rank in range(clusters - 1, -1, -1):
+            if bucket[rank] >= 0:
+                place = 0
+                for i in range(tables[rank].width):
+                    place = place * arms + choice[run, order[joints[rank, 1 + i]]]
+                choice[run, order[rank]] = best[tables[rank].start + place]
 
 
-@compiled
-def _add(total: Floats, joint: Ints, table: Floats, scope: Ints, arms: int) -> None:
+@helper
+def _add(total: Floats, joint: Ints, table: Floats, scope: Ints, arms: int, room: Ints) -> None:
     """Add a table to one over more clusters, as NumPy would by broadcasting."""
     if len(scope) == len(joint):
         for i in range(len(total)):
             total[i] += table[i]
         return
-    stride, digit = np.zeros_like(joint), np.zeros_like(joint)
-    for axis in range(len(scope)):
-        stride[np.searchsorted(joint, scope[axis])] = arms ** (len(scope) - 1 - axis)
-    place = 0
+    stride, digit, left, step, place = room[0], room[1], len(scope), 1, 0
+    for axis in range(len(joint) - 1, -1, -1):
+        stride[axis] = digit[axis] = 0
+        if left and scope[left - 1] == joint[axis]:
+            stride[axis], step, left = step, step * arms, left - 1
     for i in range(len(total)):
         total[i] += table[place]
         axis = len(joint) - 1

@@ -11,6 +11,8 @@ from abm_bandits.networks.network import Network
 
 MAX_BORDER = 5_000
 MAX_TABLE = 2_000_000
+MAX_WIDTH = 32
+"""The most clusters in one table."""
 ENTRIES_PER_ANSWER = 50
 """About how many entries of a table can be added up in the time that one answer takes."""
 
@@ -21,6 +23,8 @@ class Plan(NamedTuple):
     order: Ints
     rank: Ints
     """Each cluster's place in the order."""
+    room: int
+    """How many entries all the tables of a search can have."""
 
 
 def make_plan(network: Network, arms: int, present: float, answers: float) -> Plan | None:
@@ -41,24 +45,27 @@ def make_plan(network: Network, arms: int, present: float, answers: float) -> Pl
             adjacent[cluster] |= clusters - {cluster}
     # With fewer present, the tables that join three clusters or more mostly fall apart.
     work = min(ENTRIES_PER_ANSWER * answers / present**3, 20 * MAX_TABLE)
-    first = _elimination_order(adjacent, arms, work) if needed <= answers else None
-    if first is None:
+    widths = _elimination_order(adjacent, arms, work) if needed <= answers else None
+    if widths is None:
         return None
-    order = np.concatenate((first, np.setdiff1d(np.arange(network.clusters), first))).astype(int)
-    return Plan(order, np.argsort(order))
+    first = np.array(list(widths), int)
+    order = np.concatenate((first, np.setdiff1d(np.arange(network.clusters), first)))
+    return Plan(order, np.argsort(order), sum(arms**width for width in widths.values()))
 
 
-def _elimination_order(adjacent: dict[int, set[int]], arms: int, work: float) -> list[int] | None:
-    """Fewest neighbours first, or None if that would need too large a table."""
-    queue, order = sorted((len(others), c) for c, others in adjacent.items()), []
+def _elimination_order(
+    adjacent: dict[int, set[int]], arms: int, work: float
+) -> dict[int, int] | None:
+    """Each cluster with its table's width, fewest neighbours first. None if one is too large."""
+    queue, order = sorted((len(others), c) for c, others in adjacent.items()), {}
     while queue:
         size, cluster = heapq.heappop(queue)
         if cluster not in adjacent or size != len(adjacent[cluster]):
             continue
-        if size > 30 or arms ** (size + 1) > min(MAX_TABLE, work):
+        if size >= MAX_WIDTH or arms ** (size + 1) > min(MAX_TABLE, work):
             return None
         work -= arms ** (size + 1)
-        order.append(cluster)
+        order[cluster] = size + 1
         others = adjacent.pop(cluster)
         for other in others:
             adjacent[other] = (adjacent[other] | others) - {other, cluster}

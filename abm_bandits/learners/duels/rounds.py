@@ -7,12 +7,13 @@ import numpy as np
 from numpy.random import Generator
 
 from abm_bandits.core.arrays import (
-    ARM,
     Array,
     Floats,
     Ints,
     Records,
-    compiled,
+    fill,
+    helper,
+    in_place,
     inlined,
     record_type,
 )
@@ -33,7 +34,7 @@ def _elect(pages: Pages, values: Floats, memory: int, previous: int, rng: Genera
     for arm in range(len(values)):
         if count[memory, arm] < most:
             continue
-        total = values[arm] * first_sum(pages, memory, arm, count[memory, arm])
+        total = values[arm] * pages.total[memory, arm]
         if count[memory, arm] == most and abs(total - best) <= TIE * abs(best):
             ties += 1
             if arm == previous or (leader != previous and rng.random() * ties < 1):
@@ -43,15 +44,17 @@ def _elect(pages: Pages, values: Floats, memory: int, previous: int, rng: Genera
     return leader
 
 
-@compiled
-def _scattered_sum(pages: Pages, memory: int, leader: int, size: int, rng: Generator) -> float:
+@helper
+def _scattered_sum(
+    pages: Pages, memory: int, leader: int, size: int, rng: Generator, room: Ints
+) -> float:
     """The sum of a sample without replacement, by Floyd's algorithm."""
     length = pages.count[memory, leader]
     drawn = min(size, length - size)
     # An open-addressed set, so that the cost follows the sample and not all the outcomes.
     mask = (4 << int(math.log2(drawn + 1))) - 1
-    taken = np.zeros(mask + 1, np.int64)
-    total = 0.0
+    taken, total = room[: mask + 1], 0.0
+    fill(taken, 0)
     for limit in range(length - drawn + 1, length + 1):
         index = 1 + below(rng, limit)
         slot = index & mask
@@ -63,111 +66,114 @@ def _scattered_sum(pages: Pages, memory: int, leader: int, size: int, rng: Gener
         taken[slot] = index
         total += first_sum(pages, memory, leader, index)
         total -= first_sum(pages, memory, leader, index - 1)
-    return total if drawn == size else first_sum(pages, memory, leader, length) - total
+    return total if drawn == size else pages.total[memory, leader] - total
 
 
-@inlined
+@helper
 def _duel(
     pages: Pages,
     values: Floats,
     sampler: int,
     forced: bool,
+    room: Ints | None,
     standing: Records,
     memory: int,
     rng: Generator,
     winners: Array,
-    row: int,
     rival: Floats,
 ) -> None:
-    """Write the winner set to `winners[row]`, and the leader's mean in each duel to `rival`."""
+    """Write the winner set to `winners`, and the leader's mean in each duel to `rival`.
+
+    Only a sample without replacement has `room`, so Numba compiles that branch for it alone.
+    """
     count = pages.count
     leader = _elect(pages, values, memory, standing[memory].leader, rng)
     standing[memory].leader = leader
     length = count[memory, leader]
-    whole = first_sum(pages, memory, leader, length)
+    whole = pages.total[memory, leader]
     least = math.sqrt(math.log(max(standing[memory].round, 1))) if forced else 0.0
     beaten = False
     for arm in range(len(values)):
         size = count[memory, arm]
         wins, rival[arm] = arm != leader, np.nan
         if wins and size > 0:
-            if sampler == WITHOUT_REPLACEMENT:
-                subsample = _scattered_sum(pages, memory, leader, size, rng)
+            if room is not None:
+                subsample = _scattered_sum(pages, memory, leader, size, rng, room)
             else:
                 end = length if sampler == LAST_BLOCK else size + below(rng, length - size + 1)
-                subsample = first_sum(pages, memory, leader, end)
+                subsample = whole if end == length else first_sum(pages, memory, leader, end)
                 subsample -= first_sum(pages, memory, leader, end - size)
-            own = values[arm] * first_sum(pages, memory, arm, size)
+            own = values[arm] * pages.total[memory, arm]
             # Sums can cancel to nothing, so the largest outcome also sets the scale of rounding.
             rounding = TIE * (abs(own) + abs(values[leader]) * (abs(whole) + pages.largest[memory]))
             wins = own >= values[leader] * subsample - rounding or pages.days[memory, arm] < least
             rival[arm] = values[leader] * subsample / size
-        winners[row, arm] = wins
+        winners[arm] = wins
         beaten |= wins
-    winners[row, leader] = length == 0 or not beaten
+    winners[leader] = length == 0 or not beaten
 
 
-@compiled
+@in_place
 def duel_all(
-    pages: Pages,
+    arrays: tuple[Any, ...],
     values: Floats,
     sampler: int,
     forced: bool,
+    room: Ints | None,
     standing: Records,
     rival: Floats,
     wanted: Ints,
     generators: Any,
-) -> Array:
-    """One winner set for each memory that has a decision to make."""
-    per_run = len(wanted) // len(generators)
-    winners = np.ones(pages.count.shape, np.bool_)
+    winners: Array,
+) -> None:
+    """Fill in a winner set for each memory that has a decision to make."""
+    pages, per_run = Pages(*arrays), len(wanted) // len(generators)
     for memory in range(len(wanted)):
+        fill(winners[memory], True)
         if wanted[memory]:
             standing[memory].round += 1
-            rng, means = generators[memory // per_run], rival[memory]
-            _duel(pages, values, sampler, forced, standing, memory, rng, winners, memory, means)
-    return winners
+            rng, own, means = generators[memory // per_run], winners[memory], rival[memory]
+            _duel(pages, values, sampler, forced, room, standing, memory, rng, own, means)
 
 
-@compiled
+@in_place
 def play_rounds(
-    pages: Pages,
+    arrays: tuple[Any, ...],
     values: Floats,
     sampler: int,
     forced: bool,
+    room: Ints | None,
     standing: Records,
     rival: Floats,
     wanted: Ints,
     generators: Any,
     pending: Array,
     decider: Ints,
-) -> Ints:
+    shared: Array,
+    listed: Ints,
+    choices: Ints,
+) -> None:
     """Each decider plays through its own winner set in random order, then duels again."""
-    per_run = len(wanted) // len(generators)
-    choices = np.empty(len(decider), ARM)
-    listed = np.empty(len(values), ARM)
-    shared = np.empty((1, len(values)), np.bool_)
-    done = 0
+    pages, per_run, done = Pages(*arrays), len(wanted) // len(generators), 0
     for run in range(len(generators)):
         rng = generators[run]
         for memory in range(run * per_run, (run + 1) * per_run):
             fought = False
             for decision in range(done, done + wanted[memory]):
-                row = decider[decision]
-                left = False
+                own, left, count = pending[decider[decision]], False, 0
                 for arm in range(len(values)):
-                    left |= pending[row, arm]
+                    left |= own[arm]
                 # Last-block duels draw nothing, so one serves all of a memory's deciders today.
                 if not left and not (fought and sampler == LAST_BLOCK):
                     standing[memory].round += not fought
                     fought, means = True, rival[memory]
-                    _duel(pages, values, sampler, forced, standing, memory, rng, shared, 0, means)
-                count = 0
+                    _duel(
+                        pages, values, sampler, forced, room, standing, memory, rng, shared, means
+                    )
                 for arm in range(len(values)):
-                    pending[row, arm] |= shared[0, arm] and not left
+                    own[arm] |= shared[arm] & (not left)
                     listed[count] = arm
-                    count += pending[row, arm]
+                    count += own[arm]
                 choices[decision] = listed[below(rng, count) if count > 1 else 0]
-                pending[row, choices[decision]] = False
+                own[choices[decision]] = False
             done += wanted[memory]
-    return choices

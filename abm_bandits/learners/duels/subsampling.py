@@ -1,17 +1,23 @@
 """Subsample duelling: Baudry, Kaufmann and Maillard (2020)."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from abm_bandits.core.arrays import Array, Floats, Ints
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.settings import Settings
 from abm_bandits.core.streams import Streams
 from abm_bandits.learners.base import Beliefs, spare_streams
 from abm_bandits.learners.batch import Batch, Decisions
 from abm_bandits.learners.duels.observations import Observations, Pages
-from abm_bandits.learners.duels.rounds import LAST_BLOCK, STANDING, duel_all, play_rounds
+from abm_bandits.learners.duels.rounds import (
+    LAST_BLOCK,
+    STANDING,
+    WITHOUT_REPLACEMENT,
+    duel_all,
+    play_rounds,
+)
 from abm_bandits.learners.picking import pick_winners, uniform_chances
 from abm_bandits.learners.scopes import ROUGH_TRIALS, BlockPolicy
 
@@ -65,45 +71,50 @@ class SubsampleDuels(BlockPolicy):
         self.pending = np.zeros((self.runs * self.deciders, problem.arms), bool)
 
     def decide(self, decisions: Decisions, batch: Batch) -> Ints:
-        state = self.standing, self.rival_mean
-        duel = (*self._rules(), *state, decisions.wanted, self.streams.typed)
-        if self.in_rounds:
-            return play_rounds(*duel, self.pending, self._decider(decisions, batch))
-        return pick_winners(duel_all(*duel), decisions.wanted, self.streams.typed)
+        pages, wanted, typed = self.observations.pages, decisions.wanted, self.streams.typed
+        state = self.standing, self.rival_mean, wanted, typed
+        if not self.in_rounds:
+            return pick_winners(self._winners(pages, *state), wanted, typed)
+        decider, arms = self._decider(decisions, batch), self.problem.arms
+        choices, room = np.empty(len(decider), ARM), (np.empty(arms, bool), np.empty(arms, ARM))
+        play_rounds(*self._rules(pages), *state, self.pending, decider, *room, choices)
+        return choices
 
     def learn(self, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
         self.observations.add(memory_start, arms, outcomes)
 
     def scores(self, memory: Ints, allowed: Array, streams: Streams) -> Floats:
         """A duel of its own for each decision, as if the other arms had never been played."""
-        pages, rules = self.observations.pages, self._rules()[1:]
+        pages = self.observations.pages
         start, scores = self.run_start(memory), np.zeros(allowed.shape)
         for run in np.flatnonzero(np.diff(start)):
             own = slice(start[run], start[run + 1])
             rows, rng = memory[own], Streams([streams.generators[run]])
             kept = {name: getattr(pages, name)[rows] for name in ("days", "page_of", "largest")}
-            seen = pages._replace(count=pages.count[rows] * allowed[own], **kept)
+            kept |= {name: getattr(pages, name)[rows] * allowed[own] for name in ("count", "total")}
+            seen = pages._replace(**kept)
             standing, rival = self.standing[rows], self.rival_mean[rows]
-            winners = duel_all(seen, *rules, standing, rival, np.ones(len(rows), int), rng.typed)
+            winners = self._winners(seen, standing, rival, np.ones(len(rows), int), rng.typed)
             leads = standing["leader"][:, None] == np.arange(self.problem.arms)
             scores[own] = np.where(winners, 1.0, leads / 2)
         return scores
 
     def forget(self, stale: Array) -> None:
         memories = self.stale_memories(stale)
-        self.observations.count[memories] = self.observations.days[memories] = 0
+        self.observations.forget(memories)
         self.renew(memories, "standing", "rival_mean")
         self.pending[np.repeat(memories, len(self.pending) // self.memories)] = False
 
     def chances(self, decisions: Decisions, batch: Batch) -> Floats:
-        count, spare = self.observations.count, self.rough or spare_streams(self.runs)
+        pages, spare = self.observations.pages, self.rough or spare_streams(self.runs)
+        count = pages.count
         tied = ((count == count.max(axis=1, keepdims=True)) & (count > 0)).sum(axis=1) > 1
         trials = ROUGH_TRIALS if self.rough else self.trials
         trials = 1 if self.sampler == LAST_BLOCK and not tied.any() else trials
         shares, rival = np.zeros(count.shape), self.rival_mean.copy()
         for _ in range(trials):
             standing = self.standing.copy()
-            winners = duel_all(*self._rules(), standing, rival, decisions.wanted, spare.typed)
+            winners = self._winners(pages, standing, rival, decisions.wanted, spare.typed)
             shares += winners / winners.sum(axis=1, keepdims=True)
         chances = np.repeat(shares / trials, decisions.wanted, axis=0)
         if self.in_rounds:
@@ -118,9 +129,17 @@ class SubsampleDuels(BlockPolicy):
     def duels(self) -> Duels:
         return Duels(self.standing["leader"].copy(), self.rival_mean.copy())
 
-    def _rules(self) -> tuple[Pages, Floats, int, bool]:
+    def _winners(self, pages: Pages, *state: Any) -> Array:
+        winners = np.empty(pages.count.shape, bool)
+        duel_all(*self._rules(pages), *state, winners)
+        return winners
+
+    def _rules(self, pages: Pages) -> tuple[Any, ...]:
+        """The first arguments of a round. Numba takes a plain tuple faster than a named one."""
+        scattered = self.sampler == WITHOUT_REPLACEMENT
+        room = np.empty(2 * pages.count.max() + 4, np.int64) if scattered else None
         forced = self.options.forced_exploration
-        return self.observations.pages, self.problem.values, self.sampler, forced
+        return tuple(pages), self.problem.values, self.sampler, forced, room
 
     def _decider(self, decisions: Decisions, batch: Batch) -> Ints:
         """Who makes each decision, as a row of `pending`."""
