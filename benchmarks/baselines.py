@@ -1,13 +1,14 @@
-"""The hawker world with `ts-cm`, as a competent user would write it without this package.
+"""Worlds with Thompson sampling, as a competent user would write them without this package.
 
-Both take the package's city, so that every side does the same work on the same buyers.
+The hawker's take the package's city, so that every side does the same work on the same buyers.
 """
 
 import math
 
 import mesa
+import numba
 import numpy as np
-from scipy.special import expit
+from scipy import sparse
 
 PRICES = [10.0, 12.0, 15.0]
 GAMMA = 0.1
@@ -92,40 +93,72 @@ def plain_mesa(network, traits, quotas, days, seed):
     return sum(model.datacollector.model_vars["revenue"])
 
 
-def plain_numpy(network, traits, quotas, days, seed, benchmarks):
-    """One run's total revenue, and its regret against each assignment in `benchmarks`."""
-    rng = np.random.default_rng(seed)
-    prices = np.array(PRICES)
-    adjacency = network.matrix()
-    residents = [np.flatnonzero(network.cluster == c) for c in range(network.clusters)]
-    intercept = traits["alpha"] + traits["base_utility"]
-    sold = np.ones((network.clusters, len(prices)))
-    refused = np.ones_like(sold)
-    revenue, regret = 0.0, np.zeros(len(benchmarks))
+def plain_numpy(network, traits, quotas, days, runs, benchmarks):
+    """Each run's total revenue, and its regret against each arm for each cluster in `benchmarks`.
 
-    def chance(present, links, degree, price):
-        unfairness = (links @ price**2 - 2 * price * (links @ price)) + degree * price**2
-        return expit(
-            intercept[present]
-            - traits["price_sensitivity"][present] * np.log(price)
-            - GAMMA * unfairness / np.maximum(degree, 1)
-        )
+    All the runs go at once. Since a cluster has one price, only the links between clusters count.
+    """
+    rng, prices, each = np.random.default_rng(0), np.array(PRICES), np.arange(runs)[:, None]
+    residents = [np.flatnonzero(network.cluster == c) for c in range(network.clusters)]
+    cluster, first = np.repeat(np.arange(network.clusters), quotas), np.cumsum(quotas) - quotas
+    intercept = traits["alpha"] + traits["base_utility"]
+    liking = intercept[:, None] - traits["price_sensitivity"][:, None] * np.log(prices)
+    alone = 1 / (1 + np.exp(-liking))
+    me, other = network.matrix().nonzero()
+    crossing = network.cluster[me] != network.cluster[other]
+    me, other, border = me[crossing], other[crossing], np.unique(me[crossing])
+    of_border = sparse.csr_array(me == border[:, None], dtype=float)
+    adjacency, home = network.matrix()[border], network.cluster[border]
+    sold, refused = np.ones((2, runs, network.clusters, len(prices)))
+    revenue, regret = np.zeros(runs), np.zeros((len(benchmarks), runs))
+
+    def chances(arms):
+        chance, price = alone.take(row + arms[:, cluster]), prices[arms].T
+        gaps = (price[network.cluster[me]] - price[network.cluster[other]]) ** 2 * here[other]
+        unfairness = of_border @ gaps / degree
+        unit, run = np.nonzero(unfairness * here[border])
+        utility = liking[border[unit], arms[run, home[unit]]] - GAMMA * unfairness[unit, run]
+        chance[run, place[run, border[unit]] - 1] = 1 / (1 + np.exp(-utility))
+        return np.add.reduceat(chance, first, axis=1), chance
 
     for _ in range(days):
-        present = np.concatenate(
-            [rng.choice(r, q, replace=False) for r, q in zip(residents, quotas, strict=True)]
+        picks = (
+            rng.random((runs, len(own))).argpartition(q - 1)[:, :q]
+            for own, q in zip(residents, quotas, strict=True)
         )
-        links = adjacency[present][:, present]
-        degree = np.diff(links.indptr)
-        cluster = network.cluster[present]
-        arm = (rng.beta(sold, refused) * prices).argmax(axis=1)[cluster]
-        price = prices[arm]
-        probability = chance(present, links, degree, price)
-        bought = rng.random(len(present)) < probability
-        np.add.at(sold, (cluster, arm), bought)
-        np.add.at(refused, (cluster, arm), ~bought)
-        revenue += price @ bought
-        for i, benchmark in enumerate(benchmarks):
-            best = prices[benchmark[present]]
-            regret[i] += best @ chance(present, links, degree, best) - price @ probability
+        present = np.hstack([own[pick] for own, pick in zip(residents, picks, strict=True)])
+        place, row = np.zeros((runs, network.units), np.int16), present * len(prices)
+        place[each, present] = np.arange(1, len(cluster) + 1)
+        here = (place > 0).T
+        degree = np.maximum(adjacency @ here, 1)
+        arms = (rng.beta(sold, refused) * prices).argmax(axis=2)
+        expected, chance = chances(arms)
+        sales = np.add.reduceat(rng.random(chance.shape) < chance, first, axis=1, dtype=int)
+        sold[each, np.arange(network.clusters), arms] += sales
+        refused[each, np.arange(network.clusters), arms] += quotas - sales
+        revenue += (prices[arms] * sales).sum(axis=1)
+        for own, benchmark in zip(regret, benchmarks, strict=True):
+            best = np.broadcast_to(benchmark, arms.shape)
+            own += (prices[best] * chances(best)[0] - prices[arms] * expected).sum(axis=1)
     return revenue, regret
+
+
+@numba.njit
+def compiled_bernoulli(rng, means, days, runs):
+    """A loop for Beta-Bernoulli Thompson sampling alone: each run's regret after each day."""
+    curves, top = np.empty((runs, days), np.float32), means.max()
+    for run in range(runs):
+        won, lost = np.ones(len(means)), np.ones(len(means))
+        regret = 0.0
+        for day in range(days):
+            played, highest = 0, -1.0
+            for arm in range(len(means)):
+                draw = rng.beta(won[arm], lost[arm])
+                if draw > highest:
+                    played, highest = arm, draw
+            success = 1.0 * (rng.random() < means[played])
+            won[played] += success
+            lost[played] += 1 - success
+            regret += top - means[played]
+            curves[run, day] = regret
+    return curves

@@ -1,10 +1,13 @@
 """The thesis's hawker study, against the same world in plain Mesa and in plain NumPy."""
 
+import os
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
-from baselines import PlainMarket, plain_mesa, plain_numpy
+import numpy as np
+from baselines import PlainMarket, compiled_bernoulli, plain_mesa, plain_numpy
 from measure import COMMAND, Row, in_turns, run_process
 
 from abm_bandits import Arrivals, load_scenario, run_study
@@ -13,7 +16,7 @@ SCENARIO = load_scenario("hawker")
 WORLD, DAYS = SCENARIO.world(), SCENARIO.study.days
 CITY = (WORLD.network, WORLD.population.columns, Arrivals(WORLD.network, WORLD.arrivals).stratified)
 PER_RUN = DAYS * WORLD.arrivals
-BASELINE_RUNS = 4
+BASELINE_RUNS, NUMPY_RUNS = 4, 100
 
 
 def mesa_runs() -> None:
@@ -21,21 +24,20 @@ def mesa_runs() -> None:
         plain_mesa(*CITY, DAYS, seed)
 
 
-def numpy_runs() -> None:
-    benchmarks = [optimum.arms for optimum in SCENARIO.model().optima.values()]
-    for seed in range(BASELINE_RUNS):
-        plain_numpy(*CITY, DAYS, seed, benchmarks)
-
-
 def rows() -> Iterator[Row]:
     study = partial(run_study, SCENARIO, workers=1, progress=False)
-    eight, one, *baselines = in_turns(
-        partial(study, runs=250), partial(study, runs=1000, learners="ts-cm"), mesa_runs, numpy_runs
+    network, optima = WORLD.network, SCENARIO.model().optima.values()
+    benchmarks = [best.arms[np.unique(network.cluster, return_index=True)[1]] for best in optima]
+    eight, one, mesa, numpy = in_turns(
+        partial(study, runs=250),
+        partial(study, runs=1000, learners="ts-cm"),
+        mesa_runs,
+        partial(plain_numpy, *CITY, DAYS, NUMPY_RUNS, benchmarks),
     )
-    mesa, numpy = (seconds * 1e9 / (BASELINE_RUNS * PER_RUN) for seconds in baselines)
+    mesa, numpy = mesa * 1e9 / (BASELINE_RUNS * PER_RUN), numpy * 1e9 / (NUMPY_RUNS * PER_RUN)
     for what, seconds, runs, targets in (
         ("eight learners", eight, 250 * len(SCENARIO.learners), (300, None)),
-        ("`ts-cm` alone", one, 1000, (None, None)),
+        ("`ts-cm` alone", one, 1000, (180, None)),
     ):
         ours = seconds * 1e9 / (runs * PER_RUN)
         for name, cost, target in zip(("Mesa", "NumPy"), (mesa, numpy), targets, strict=True):
@@ -49,7 +51,20 @@ def rows() -> Iterator[Row]:
         lambda: [plain_model.step() for _ in range(DAYS)],
     )
     measured = f"{step / DAYS * 1e6:.0f} µs a day against {plain_step / DAYS * 1e6:.0f}"
-    yield Row("`HawkerMarket.step()`, against plain Mesa", measured, plain_step / step, "x", 5)
+    yield Row("`HawkerMarket.step()`, against plain Mesa", measured, plain_step / step, "x", 15)
+
+    classic = load_scenario("bernoulli", learners="ts-g1")
+    size, rng = (classic.study.days, classic.study.runs), np.random.default_rng(0)
+    ours, loop = in_turns(
+        partial(run_study, classic, workers=1, progress=False),
+        partial(compiled_bernoulli, rng, np.array([0.6, 0.2]), *size),
+    )
+    measured = (
+        f"{ours * 1e9 / np.prod(size):.0f} ns a decision against {loop * 1e9 / np.prod(size):.0f}"
+    )
+    yield Row(
+        "`bernoulli` with `ts-g1`, against a loop for just that", measured, loop / ours, "x", 1
+    )
 
     for what, arguments, limit in (
         ("`--help`", ["--help"], 0.5),
@@ -57,3 +72,12 @@ def rows() -> Iterator[Row]:
     ):
         wall = median(run_process(*COMMAND, *arguments).wall for _ in range(5))
         yield Row(what, "", wall, "s", at_most=limit)
+    waits = [compiling_seconds() for _ in range(3)]
+    yield Row("What compiling adds to the first `run hawker`", "", median(waits), "s")
+
+
+def compiling_seconds() -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        first, second = (run_process(*COMMAND, "run", "hawker", env=environment) for _ in range(2))
+    return first.wall - second.wall

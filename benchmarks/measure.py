@@ -55,13 +55,15 @@ class Usage(NamedTuple):
     output: str
 
 
-def run_process(*command: object) -> Usage:
+def run_process(*command: object, env: dict[str, str] | None = None) -> Usage:
     """Run a command in an empty folder, and watch it and its workers."""
     cpu: dict[int, float] = {}
     peak = 0
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
-        process = subprocess.Popen([str(part) for part in command], cwd=folder, stdout=output)
+        process = subprocess.Popen(
+            [str(part) for part in command], cwd=folder, env=env, stdout=output
+        )
         watched = psutil.Process(process.pid)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):

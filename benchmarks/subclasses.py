@@ -81,8 +81,8 @@ def rows() -> Iterator[Row]:
     for what, keys, target in (
         ("A vectorized buyer that declares nothing", {"agent": Thrifty}, 100),
         ("The same buyer with both declarations", {"agent": DeclaredThrifty}, 100),
-        ("A vectorized buyer with memory", {"agent": LoyalBuyer}, 100),
-        ("A vectorized seller with `end_of_day`", {"seller": Bookkeeper}, 100),
+        ("A vectorized buyer with memory", {"agent": LoyalBuyer}, 130),
+        ("A vectorized seller with `end_of_day`", {"seller": Bookkeeper}, 120),
     ):
         ours, plain = _nanoseconds(_block(**keys), mesa)
         measured = f"{ours:.1f} ns a decision against {plain:,.0f}"

@@ -35,10 +35,10 @@ class ControllerDay:
     ) -> None:
         self.batch, self.number = batch, batch.day
         self._learners, self._price, self.owner, self._crowd = learners, price, owner, crowd
-        self._sizes = np.diff(batch.layout.run_start)
-        self._shape = (len(learners), len(self._sizes), int(self._sizes.max()))
+        layout = batch.layout
+        self._sizes, self._shape = layout.run_sizes, (len(learners), layout.runs, layout.longest)
         self._real = None
-        if self._sizes.min() < self._shape[2]:
+        if layout.size < layout.runs * layout.longest:
             self._real = np.arange(self._shape[2]) < self._sizes[:, None]
         self.queue: Floats | None = None
         """While serving, a uniform draw for each unit, from which their order follows."""

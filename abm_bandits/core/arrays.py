@@ -44,7 +44,8 @@ def in_place(function: _F) -> _F:
 
 
 def _entry(function: _F, **options: Any) -> _F:
-    entry = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    options["no_cfunc_wrapper"] = True
+    entry = numba.njit(error_model="numpy", **options)(function)
     with suppress(RuntimeError):
         entry.enable_caching()
         # Numba looks only at the function's own file, but it compiles the helpers into it too.
@@ -78,7 +79,9 @@ def helper(function: _F) -> _F:
 
 def summing(function: _F) -> _F:
     """For a helper whose sums may be vectorized. Their order depends on their length alone."""
-    return numba.njit(error_model="numpy", fastmath={"reassoc"}, **_HELPER)(function)
+    return numba.njit(error_model="numpy", fastmath={"reassoc"}, forceinline=True, **_HELPER)(
+        function
+    )
 
 
 @inlined

@@ -32,6 +32,7 @@ _Addresses = ctypes.c_size_t * 4
 _open_capsule = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+_intrinsic: Any = intrinsic
 _U, _ULP = np.uint64, 2.0**-53
 
 
@@ -62,7 +63,7 @@ def _sfc64() -> type | None:
 _SFC64 = _sfc64()
 
 
-@intrinsic
+@_intrinsic
 def _words(context: Any, state: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         return builder.inttoptr(given[0], ir.IntType(64).as_pointer())
@@ -70,7 +71,7 @@ def _words(context: Any, state: Any) -> Any:
     return numba.types.CPointer(numba.uint64)(state), build
 
 
-@intrinsic
+@_intrinsic
 def _call(context: Any, function: Any, state: Any, like: Any) -> Any:
     """What one of a bit generator's functions returns, which is of the type of `like`."""
 

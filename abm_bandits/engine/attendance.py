@@ -9,7 +9,7 @@ import numpy as np
 from abm_bandits.agents.runtime.exposures import Gathering
 from abm_bandits.agents.runtime.population import apportion
 from abm_bandits.agents.runtime.roster import Roster
-from abm_bandits.core.arrays import Array, Floats, Ints, Records, compiled, fill, in_place, prefetch
+from abm_bandits.core.arrays import Array, Floats, Ints, Records, compiled, fill, in_place
 from abm_bandits.core.draws import fill_uniform
 from abm_bandits.core.errors import BehaviorError
 from abm_bandits.core.streams import Streams
@@ -74,7 +74,7 @@ class Attendance:
         self.layout = Layout(apportion(counts, self.members))
         self._whole = (counts == units) & (not self.processes)
         """For each run, whether everyone comes."""
-        self._all_whole = bool(self._whole.all())
+        self._all_whole, self._any_whole = bool(self._whole.all()), bool(self._whole.any())
         for run, process in enumerate(self.processes):
             if process.count != counts[run] or self._open:
                 process.count, process.stratified = int(counts[run]), self.layout.sizes[run].copy()
@@ -140,7 +140,7 @@ class Attendance:
         """A run in which everyone comes draws nothing, and has each cluster's units in order."""
         unit, room = np.empty(layout.size, np.int64), np.empty(layout.longest)
         _deal(self.deck, self.members, layout.sizes, self._whole, self.streams.typed, room, unit)
-        if np.count_nonzero(self._whole):
+        if self._any_whole:
             own = self._whole[layout.run]
             cell = (layout.run * layout.clusters + layout.cluster)[own] * self.deck.shape[1]
             unit[own] = np.sort(cell + unit[own], kind="stable") - cell
@@ -213,7 +213,6 @@ def _deal(
             )
             for i in range(len(luck)):
                 picks[i] = first + i + int(luck[i] * (left - i))
-                prefetch(deck[run], picks[i])
             first, done = first + left, done + len(luck)
         cards, first, done = deck[run], 0, 0
         for cluster in range(sizes.shape[1]):

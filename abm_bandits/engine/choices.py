@@ -1,7 +1,6 @@
 """How buyers answer several sellers. Each array has a row for each seller."""
 
 import copy
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -76,7 +75,7 @@ class Choices(Responses):
         """Those of the latest question."""
 
     def asking(self, batch: Batch, arms: Ints) -> Any:
-        return nullcontext(partial(self.answers, batch, arms, True))
+        return partial(self.answers, batch, arms, True)
 
     def answers(self, batch: Batch, arms: Ints, played: bool) -> Floats:
         """Each buyer's chance of buying from each seller."""
@@ -105,8 +104,7 @@ class Choices(Responses):
             if part.batch is not batch:
                 utilities[seller] = -np.inf
             if played and responses.doubting:
-                with responses.asking(part.batch, own) as answer:
-                    utilities[seller, part.where] = answer()[0]
+                utilities[seller, part.where] = responses.asking(part.batch, own)()[0]
             else:
                 utilities[seller, part.where] = responses.answers(part.batch, own, played)[0]
         return utilities

@@ -17,11 +17,11 @@ def play_day(state: State) -> DayRecord:
     batch, arms = controllers.decide(came)
 
     # Respond: nothing changes, so the units can also be asked about arms that are not played.
-    with state.responses.asking(batch, arms) as answer:
-        best = state.benchmarks.score(came)
-        for watch in state.watchers:
-            watch(batch, arms)
-        answers = answer()
+    answer = state.responses.asking(batch, arms)
+    best = state.benchmarks.score(came)
+    for watch in state.watchers:
+        watch(batch, arms)
+    answers = answer()
 
     # Settle: chance turns answers into wishes, which the controller serves and prices.
     wanted = world.outcomes.draw(answers, arms, batch.layout, state.noise)

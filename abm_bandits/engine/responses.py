@@ -2,11 +2,11 @@
 
 A class that declares `steady` and `differences_only` answers as it would alone while no neighbour
 is on another arm. That answer is asked once and kept, and only the units on the links between two
-arms are asked anew. The result is the same to the last bit.
+arms are asked anew. In a world with no links, `steady` is enough. The result is the same to
+the last bit.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -22,6 +22,15 @@ from abm_bandits.learners.batch import Batch
 MAX_TABLE = 30_000_000
 ASKED_TWICE = 30
 """How many single agents a Mesa model checks each day. A crowd is checked whole."""
+MOST_AT_ONCE = 1_000_000
+"""How many answers one call may ask for."""
+
+
+def uniform_rows(arms: int, units: int) -> Iterator[Ints]:
+    """For each arm a row with all the units on it, as many at a time as one call may take."""
+    step = max(1, MOST_AT_ONCE // max(units, 1))
+    for first in range(0, arms, step):
+        yield np.arange(first, min(first + step, arms), dtype=ARM)[:, None].repeat(units, axis=1)
 
 
 class Responses:
@@ -29,7 +38,7 @@ class Responses:
         self.world, self.agents = world, agents
         self.keeping = (
             world.steady
-            and world.declares("differences_only")
+            and (world.declares("differences_only") or not world.network.links)
             and agents.all_crowds
             and not (world.bayesian or world.network.directed)
             and world.arms * world.network.units <= MAX_TABLE
@@ -52,12 +61,10 @@ class Responses:
         """Like `means`, as rewards."""
         return self.world.rewards(arms[:, :asked], self.means(gathering, arms, asked))
 
-    @contextmanager
-    def asking(self, batch: Batch, arms: Ints) -> Iterator[Callable[[], Floats]]:
-        """A time for questions. The function gives the answers to the arms that are played."""
+    def asking(self, batch: Batch, arms: Ints) -> Callable[[], Floats]:
+        """Begin the day's questions. The function ends them, and answers the arms played."""
         if not self.doubting:
-            yield partial(self.answers, batch, arms, True)
-            return
+            return partial(self.answers, batch, arms, True)
         asked = None if self.agents.all_crowds else ASKED_TWICE
         before = self._checked(self.agents.exposures(batch, arms, asked), played=False)
 
@@ -73,7 +80,7 @@ class Responses:
                 )
             return answers
 
-        yield confirmed
+        return confirmed
 
     def alone(self) -> Floats | None:
         """Units by arms: each answer with no neighbour on another arm, where those are kept."""
@@ -81,15 +88,18 @@ class Responses:
         if self.keeping and self._edits != agents.store.edits:
             everyone = apart(1, np.arange(units), np.zeros(units, np.int64))
             self._alone, self._edits = np.empty((units, self.world.arms)), agents.store.edits
-            for arm in range(self.world.arms):
-                exposures = agents.exposures(everyone, np.full((1, units), arm, ARM))
-                self._alone[:, arm] = agents.respond(exposures, played=False)[0]
+            for rows in uniform_rows(self.world.arms, units):
+                exposures = agents.exposures(everyone, rows)
+                self._alone[:, rows[:, 0]] = agents.respond(exposures, played=False).T
             # An illegal answer is left for the day that meets it, if one does.
             self.keeping = self.world.outcomes.first_illegal(self._alone) < 0
         return self._alone if self.keeping else None
 
     def answers(self, batch: Batch, arms: Ints, played: bool) -> Floats:
-        exposures, alone = self.agents.exposures(batch, arms), self.alone()
+        alone = self.alone()
+        if alone is not None and not self.world.network.links:
+            return look_up(alone, arms, batch.unit)
+        exposures = self.agents.exposures(batch, arms)
         if alone is None or (contrast := exposures.contrast) is None:
             answers = self._checked(exposures, played)
             self.agents.keep_fields(exposures.fields if played else {})

@@ -48,14 +48,18 @@ class Layout:
         self._decisions: dict[Scope, Decisions] = {}
 
     @cached_property
+    def run_sizes(self) -> Ints:
+        return np.diff(self.run_start)
+
+    @cached_property
     def longest(self) -> int:
         """The most units in one run."""
-        return int(np.diff(self.run_start).max())
+        return int(self.run_sizes.max())
 
     @cached_property
     def run(self) -> Ints:
         """Each unit's run within the block."""
-        return np.repeat(np.arange(self.runs), np.diff(self.run_start))
+        return np.repeat(np.arange(self.runs), self.run_sizes)
 
     @cached_property
     def cluster(self) -> Ints:
@@ -124,11 +128,10 @@ class Batch:
 
     def shown_with(self, network: Network | None, learner: int = 0) -> "Batch":
         """The same units for a learner, which reaches no network but the one that it was given."""
-        if network not in self._shown:
-            self._shown[network] = Batch(self.day, self.unit, self.layout, network)
+        if (shown := self._shown.get(network)) is None:
+            shown = self._shown[network] = Batch(self.day, self.unit, self.layout, network)
             if network is not None and "links" in vars(self):
-                self._shown[network].links = self.links
-        shown = self._shown[network]
+                shown.links = self.links
         shown.day, shown.unserved = self.day, None  # Where all come, one batch serves every day.
         shown.allowed, shown.stock = None, None if self.stock is None else self.stock[learner]
         if self.features is not None:

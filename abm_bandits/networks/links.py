@@ -29,7 +29,7 @@ class Links(NamedTuple):
         """
         rows = np.ascontiguousarray(np.atleast_2d(values), dtype=float)
         sums = np.zeros((len(rows), len(self.strength)))
-        _total(*self, rows, mean, sums)
+        _total(self.me, self.weight, self.strength, rows, mean, sums)
         return sums if np.ndim(values) == 2 else sums[0]
 
     def total_by_arms(self, table: Floats, arms: Ints, run: Ints, mean: bool) -> Floats:
@@ -109,7 +109,6 @@ def among(
 @in_place
 def _total(
     me: Ints,
-    other: Ints,
     weight: Floats,
     strength: Floats,
     values: Floats,

@@ -55,6 +55,13 @@ def test_a_helper_counts_no_references_and_so_cannot_allocate():
         pytest.fail(ADVICE)
 
 
+def test_a_loop_in_place_cannot_allocate_either():
+    assert arrays.in_place(first)(np.array([7.0])) == 7
+    with pytest.raises(numba.TypingError):
+        arrays.in_place(allocate)(3)
+        pytest.fail(ADVICE)
+
+
 def test_a_compiled_function_can_allocate_when_a_helper_calls_it():
     entry = arrays.compiled(allocate)
     assert call(arrays.inlined(lambda size: entry(size)), 3) == 3, ADVICE

@@ -183,7 +183,7 @@ class Controllers:
     def decide(self, batch: Batch) -> tuple[Batch, Ints]:
         """The units that are offered an arm, and a row of arms for each learner."""
         arms = self.offers(batch)
-        if arms.min(initial=0) != NO_OFFER:
+        if "decide" not in self.role.hooks or arms.min(initial=0) != NO_OFFER:
             return batch, arms
         offered = alike(arms != NO_OFFER)
         return batch.among(offered), np.ascontiguousarray(arms[:, offered])

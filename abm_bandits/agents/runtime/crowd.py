@@ -13,6 +13,7 @@ from abm_bandits.core.arrays import Array, Ints
 from abm_bandits.core.errors import BehaviorError
 
 _LARGEST_TABLE = 4096
+_MINE, _THEIRS = np.s_[:, :, None], np.s_[:, None, :]
 
 
 def _stretched(values: Array, rows: int, kind: Any = np.ndarray) -> Array:
@@ -201,9 +202,7 @@ def _arm_table(function: LinkFunction, exposures: Exposures) -> Array | None:
         return None
     table = np.empty((layers, arms, arms))
     try:
-        table[...] = function(
-            _ArmAxis(by_arm, np.s_[:, :, None]), _ArmAxis(by_arm, np.s_[:, None, :])
-        )
+        table[...] = function(_ArmAxis(by_arm, _MINE), _ArmAxis(by_arm, _THEIRS))
     except _NotOnlyArms:
         return None
     return table

@@ -10,12 +10,9 @@ from abm_bandits.engine.regret.climbing import climb
 from abm_bandits.engine.regret.elimination import eliminate
 from abm_bandits.engine.regret.planning import Plan
 from abm_bandits.engine.regret.stock import StockBound
-from abm_bandits.engine.responses import Responses
+from abm_bandits.engine.responses import Responses, uniform_rows
 from abm_bandits.engine.world import BuiltWorld, Optimum
 from abm_bandits.learners.batch import Batch
-
-MOST_AT_ONCE = 1_000_000
-"""How many answers one call may ask for."""
 
 
 class Best(NamedTuple):
@@ -117,8 +114,11 @@ class Benchmarks:
             own = world.separate(world, self.agents.exposures(batch, None))
             worth = _by_cell(own, np.arange(len(batch)), layout.cluster_start, layout.runs)
             by_unit, top = own.argmax(axis=1).astype(ARM), own.max(axis=1)[:, None]
-            totals["full"] = _by_cell(top, np.arange(len(batch)), layout.run_start, layout.runs)
-        single, by_cluster = np.empty(layout.runs, ARM), np.empty(layout.sizes.shape, ARM)
+            totals["full"] = _by_cell(
+                top, np.arange(len(batch)), layout.run_start, layout.runs
+            ).ravel()
+        single = np.empty(layout.runs, ARM)
+        by_cluster: Ints = np.empty((layout.runs, layout.clusters), ARM)
         totals["g1"], totals["c1"] = np.empty(layout.runs), np.empty(layout.runs)
         _tops(worth, layout.sizes, single, totals["g1"], by_cluster, totals["c1"])
         exact = world.separate is not None or plan is not None
@@ -135,7 +135,7 @@ class Benchmarks:
                 candidates.append(np.broadcast_to(self._standing, by_cluster.shape))
             if candidates:
                 by_cluster, totals["c1"] = self._best_of(batch, candidates, single, totals["g1"])
-        found = np.array([totals[name].ravel() for name in self.names])
+        found = np.array([totals[name] for name in self.names])
         return Best(batch, found, single, by_cluster, by_unit, exact)
 
     def _with_stock(self, batch: Batch, stock: float) -> Best:
@@ -171,17 +171,11 @@ class Benchmarks:
     def _uniform_sums(self, batch: Batch) -> Floats:
         """Runs by clusters by arms: the sum of the mean outcomes with everyone on the one arm."""
         world, layout = self.world, batch.layout
-        cells, arms = (layout.cluster_start, layout.runs), np.arange(world.arms, dtype=ARM)
+        cells = layout.cluster_start, layout.runs
         if (alone := self.responses.alone()) is not None:
-            sums = _by_cell(world.outcomes.means(alone, arms), batch.unit, *cells)
-        else:
-            parts, step = [], max(1, MOST_AT_ONCE // max(len(batch), 1))
-            for first in range(0, world.arms, step):
-                rows = np.repeat(arms[first : first + step, None], len(batch), axis=1)
-                means = self.responses.means(batch, rows)
-                parts.append(_by_cell(means.T, np.arange(len(batch)), *cells))
-            sums = np.concatenate(parts, axis=2)
-        return sums
+            return _by_cell(world.outcomes.means(alone, np.arange(world.arms)), batch.unit, *cells)
+        asked = (self.responses.means(batch, rows) for rows in uniform_rows(world.arms, len(batch)))
+        return np.dstack([_by_cell(means.T, np.arange(len(batch)), *cells) for means in asked])
 
     def _best_of(
         self, batch: Batch, candidates: list[Ints], single: Ints, floor: Floats

@@ -89,7 +89,8 @@ class Borders:
         rules = network.start, network.neighbor, weight, responses.world.arms, responses.keeping
         while True:
             work = np.zeros(network.units, np.int32), np.empty(batch.layout.longest + 1, POSITION)
-            each, (leaf, scope) = np.empty(self._room, STAR), np.empty((2, self._room), np.int64)
+            each, leaf = np.empty(self._room, STAR), np.empty(self._room, np.int64)
+            scope = np.empty(self._room, np.int64)
             count, patterned = _find_stars(*present, *rules, *work, each, leaf, scope)
             if count >= 0:
                 return Stars(each[:count], leaf, scope), patterned
@@ -166,7 +167,7 @@ def _find_stars(
             star, own, count = stars[count], scope[scoped:], count + 1
             star.centre, star.home, star.run, star.strength = centre, home, run, total
             star.first_leaf, star.first_scope, star.pattern, star.size = leaves, scoped, 0, 1
-            own[0], width = rank[home], np.int64(1)
+            own[0], width = rank[home], int(np.int64(1))
             for link in range(begin, end):
                 theirs = cluster[neighbor[link]]
                 if (after[neighbor[link]] > first) & ((theirs != home) | (not differences_only)):

@@ -121,7 +121,11 @@ def _add(
             largest[memory] = max(largest[memory], abs(1.0 * outcome[i]))
         lowest, highest = arm_range(played)
         for arm in range(lowest, highest + 1):
-            own = outcome if lowest == highest else gathered[: _gather(outcome, played, arm, gathered)]
+            own = (
+                outcome
+                if lowest == highest
+                else gathered[: _gather(outcome, played, arm, gathered)]
+            )
             days[memory, arm] += len(own) > 0
             while len(own):
                 place, slot = count[memory, arm] // PAGE, count[memory, arm] % PAGE

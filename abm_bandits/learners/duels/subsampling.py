@@ -1,10 +1,10 @@
 """Subsample duelling: Baudry, Kaufmann and Maillard (2020)."""
 
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from abm_bandits.core.arrays import ARM, Array, Floats, Ints
+from abm_bandits.core.arrays import ARM, Array, Floats, Ints, Records
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.settings import Settings
 from abm_bandits.core.streams import Streams
@@ -129,12 +129,14 @@ class SubsampleDuels(BlockPolicy):
     def duels(self) -> Duels:
         return Duels(self.standing["leader"].copy(), self.rival_mean.copy())
 
-    def _winners(self, pages: Pages, *state: Any) -> Array:
+    def _winners(
+        self, pages: Pages, standing: Records, rival: Floats, wanted: Ints, generators: Records
+    ) -> Array:
         winners = np.empty(pages.count.shape, bool)
-        duel_all(*self._rules(pages), *state, winners)
+        duel_all(*self._rules(pages), standing, rival, wanted, generators, winners)
         return winners
 
-    def _rules(self, pages: Pages) -> tuple[Any, ...]:
+    def _rules(self, pages: Pages) -> tuple[tuple[Array, ...], Floats, int, bool, Ints | None]:
         """The first arguments of a round. Numba takes a plain tuple faster than a named one."""
         scattered = self.sampler == WITHOUT_REPLACEMENT
         room = np.empty(2 * pages.count.max() + 4, np.int64) if scattered else None

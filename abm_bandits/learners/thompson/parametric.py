@@ -1,6 +1,5 @@
 """Thompson sampling: Algorithms 1-3, 6-9 and 20-24 of Hossain (2026), after Thompson (1933)."""
 
-from contextlib import nullcontext
 from typing import Any, Literal
 
 import numpy as np
@@ -70,7 +69,9 @@ class ThompsonSampling(SamplingPolicy):
             self.fading = Fading(tally, self.options)
 
     def learn(self, memory_start: Ints, arms: Ints, outcomes: Array) -> None:
-        with self.fading.new_day(self.tally) if self.fading else nullcontext():
+        if not self.fading:
+            return super().learn(memory_start, arms, outcomes)
+        with self.fading.new_day(self.tally):
             super().learn(memory_start, arms, outcomes)
 
     def forget(self, stale: Array) -> None:

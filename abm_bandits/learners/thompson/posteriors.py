@@ -1,7 +1,7 @@
 """One draw from, and the first four moments of, each kind of belief about an arm's mean.
 
-A parametric belief is a tally alone, and its conjugate prior is the starting count and total. It has
-None for `kept`, so that Numba compiles only the parametric branches for it.
+A parametric belief is a tally alone, and its conjugate prior is the starting count and total. It
+has None for `kept`, so that Numba compiles only the parametric branches for it.
 """
 
 import math
