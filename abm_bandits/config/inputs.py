@@ -8,9 +8,6 @@ from typing import Any
 import tomli_w
 
 from abm_bandits.agents.runtime.population import Population
-from abm_bandits.agents.runtime.schema import traits_of
-from abm_bandits.agents.sources import Column, find_column
-from abm_bandits.agents.traits import Fact, Noise, Trait
 from abm_bandits.config.document import Table
 from abm_bandits.worlds.settings import World
 
@@ -20,45 +17,20 @@ FILE_KEYS = ("source", "nodes")
 
 def trait_inputs(settings: World, population: Population) -> Table:
     """Each trait's source, the keys that those overrule, and notes on what may surprise."""
-    sources: dict[str, dict[str, list[str]]] = {}
-    for cls in population.classes:
-        for name, trait in traits_of(cls).items():
-            if isinstance(trait, Noise) or not isinstance(trait, Fact):
-                source = _source(trait, cls, settings, population)
-                sources.setdefault(name, {}).setdefault(source, []).append(cls.__name__)
     found: Table = {"notes": [], "unused": [], "traits": {}}
-    for name, users in sources.items():
+    for name, users in population.sources.items():
         words = ", and ".join(
             source + f" for {' and '.join(classes)}" * (len(users) > 1)
             for source, classes in users.items()
         )
         found["traits"][name] = words
-        key, has_key = f"world.{name}", _has_key(name, settings, population)
+        key, has_key = f"world.{name}", name in population.keys
         if has_key and key not in users:
             found["unused"].append(key)
         overruled = has_key and words != key
         if name not in settings.traits and (overruled or "of the node table" in words):
             found["notes"].append(f"The trait {name} comes from {words}.")
     return found
-
-
-def _has_key(name: str, settings: World, population: Population) -> bool:
-    """Whether a key of `[world]`, such as `gamma`, stands for this trait's default."""
-    return name in settings.own_keys() and name in traits_of(population.base)
-
-
-def _source(trait: Trait, cls: type, settings: World, population: Population) -> str:
-    name, default = trait.name, trait.default
-    if name in settings.traits:
-        return f"world.traits.{name}"
-    if isinstance(default, Column) or name in population.from_table:
-        wanted = default.name if isinstance(default, Column) else name
-        return f"the column {find_column(wanted, population.network) or wanted!r} of the node table"
-    owner = next(base for base in cls.__mro__ if name in vars(base))
-    if _has_key(name, settings, population) and owner in population.base.__mro__:
-        return f"world.{name}"
-    value = f" ({default:.12g})" if isinstance(default, int | float) else ""
-    return f"the class {owner.__name__}{value}"
 
 
 def shared_inputs(studies: Iterable[Table]) -> Table:

@@ -60,21 +60,25 @@ class Population:
         self.noise: dict[str, list[tuple[int, Any]]] = {}
         """For each declared draw, the classes that have it and their distributions."""
         self.from_table: set[str] = set()
+        self.sources: dict[str, dict[str, list[str]]] = {}
+        """For each trait that can be set: each source in words, and the classes that use it."""
+        self.keys = set(defaults)
+        """The traits that a world key stands for."""
         declared = [traits_of(cls) for cls in self.classes]
         self._traits = {cls: list(own) for cls, own in zip(self.classes, declared, strict=True)}
         settable = {n for own in declared for n, t in own.items() if _is_settable(t)}
         for name in sorted(traits.keys() - settable):
             raise unknown("trait", name, sorted(settable))
         self._whole: tuple[Population, Ints] | None = None
-        used = set()
-        for kind, own in enumerate(declared):
+        for kind, (cls, own) in enumerate(zip(self.classes, declared, strict=True)):
             for name, trait in own.items():
-                source = self._source(name, trait, traits, defaults)
-                if name not in traits and source is defaults.get(name):
-                    used.add(name)
+                source, words = self._source(cls, trait, traits, defaults)
                 self._fill(kind, trait, source)
-        for name in changed - used:
-            raise InputError(self._overruled(name, traits))
+                if _is_settable(trait):
+                    self.sources.setdefault(name, {}).setdefault(words, []).append(cls.__name__)
+        for name in sorted(changed):
+            if f"world.{name}" not in self.sources[name]:
+                raise InputError(self._overruled(name, traits))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -127,16 +131,24 @@ class Population:
         return values
 
     def _source(
-        self, name: str, trait: Trait, traits: Mapping[str, Any], defaults: Mapping[str, Any]
-    ) -> Any:
+        self, cls: type, trait: Trait, traits: Mapping[str, Any], defaults: Mapping[str, Any]
+    ) -> tuple[Any, str]:
+        """What gives a trait its values in one class, and that in words."""
+        name, source = trait.name, trait.default
         if name in traits:
-            return traits[name]
-        has_column = isinstance(trait.default, Column)
-        if not isinstance(trait, Fact) and not has_column and find_column(name, self.network):
+            return traits[name], f"world.traits.{name}"
+        by_name = not isinstance(trait, Fact) and not isinstance(source, Column)
+        if by_name and find_column(name, self.network):
             self.from_table.add(name)
-            return Column(name)
-        inherited = trait is getattr(self.base, name, None)
-        return defaults[name] if inherited and name in defaults else trait.default
+            source = Column(name)
+        elif name in defaults and trait is getattr(self.base, name):
+            return defaults[name], f"world.{name}"
+        if isinstance(source, Column):
+            column = find_column(source.name, self.network) or source.name
+            return source, f"the column {column!r} of the node table"
+        owner = next(base for base in cls.__mro__ if name in vars(base))
+        value = f" ({source:.12g})" if isinstance(source, int | float) else ""
+        return source, f"the class {owner.__name__}{value}"
 
     def _overruled(self, name: str, traits: Mapping[str, Any]) -> str:
         if name in traits:
