@@ -12,7 +12,7 @@ from abm_bandits.engine.arrivals import Arrivals
 from abm_bandits.engine.attendance import Attendance
 from abm_bandits.engine.state import State
 from abm_bandits.engine.world import BuiltWorld
-from abm_bandits.learners.batch import Batch
+from abm_bandits.learners.batch import Batch, Layout
 
 OTHER_WAYS = ("graph", "network", "grid", "neighborhood", "get_neighborhood")
 """A class that reads one of these may reach its neighbours where they cannot be hidden."""
@@ -65,11 +65,13 @@ def true_means(state: State, day: int, answers: float) -> Truth:
     """For the first run of a block, from as many draws of the day's arrivals as `answers` allow."""
     world = state.world
     network = state.roster.as_network(0) if state.roster.opened else world.network
-    everyone, sizes = Batch.everyone(network, day=day), network.cluster_sizes
+    existing = network.by_cluster[state.roster.exist(0 * network.by_cluster, network.by_cluster)]
+    sizes = np.bincount(network.cluster[existing], minlength=network.clusters)
+    everyone = Batch(day, existing, Layout(sizes[None]), network)
     draws = int(np.clip(answers / (world.arms * world.arrivals), 1, 200))
     draws = min(draws, 1 + 2_000_000 // network.units)  # Each holds a deck of all the units.
     came = everyone
-    if state.roster.opened:  # Only the day's own arrivals leave out those who have gone.
+    if state.roster.opened:  # Arrivals can be drawn anew only from the first day's units.
         came, draws = state.today.batch if state.today else everyone, 1
     elif not world.everyone_comes:
         numbers = range(day * draws, (day + 1) * draws)
