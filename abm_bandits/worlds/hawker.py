@@ -67,8 +67,6 @@ class Hawker(World):
 
     def build(self, network: Network) -> BuiltWorld:
         world, words = super().build(network), self.words
-        if not np.array_equal(world.gain, self.prices):
-            words = replace(words, reward="profit")
         if world.population.classes == [Buyer] and (world.population.columns["gamma"] > 0).any():
             talk = "Buyers talk: a buyer whose neighbour gets another price buys less."
             words = replace(words, premise=talk)
@@ -78,6 +76,10 @@ class Hawker(World):
             world, words=words, outcome_name="bought", constants={**world.constants, **shown}
         )
         world = with_rivals(world, self)
+        # The reward is the revenue only if no seller has a cost, for each sale or for the day.
+        earners = [(own.role, own.gain) for own in world.sellers] or [(world.role, world.gain)]
+        if any("reward" in role.hooks or (gain != self.prices).any() for role, gain in earners):
+            world = replace(world, words=replace(words, reward="profit"))
         if self.price_grid is None:
             return world
         listed = {"prices": price_grid(world, self.price_grid), "price_grid": None}

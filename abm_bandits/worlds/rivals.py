@@ -55,20 +55,17 @@ def with_rivals(world: BuiltWorld, settings: Any) -> BuiltWorld:
         raise InputError(f"a buyer cannot have a trait {name!r}, since offers use that name")
     if settings.turns and settings.hold_days > 1:
         raise InputError("world.turns says when each seller decides, so drop world.hold_days")
-    problem, words = world.problem, world.words
+    problem = world.problem
     if settings.expected_sales:
         _require_no_whole_sales(world, settings, sellers)
         spread = np.full(world.arms, 0.5)  # No share varies more.
         problem = replace(problem, outcome="gaussian", noise_sd=spread, bound=world.gain)
-    if any(not np.array_equal(seller.gain, settings.prices) for seller in sellers):
-        words = replace(words, reward="profit")
     return replace(
         world,
         sellers=sellers,
         turns=bool(settings.turns),
         outcomes=Picks(bool(settings.expected_sales)),
         problem=problem,
-        words=words,
         constants={name: own for name, own in world.constants.items() if name != "seller"},
     )
 
