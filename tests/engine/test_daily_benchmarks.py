@@ -121,6 +121,19 @@ def test_policing_with_some_absent(kind, agent):
         assert_best_each_day(city, total)
 
 
+@pytest.mark.parametrize("kind", KINDS, ids="+".join)
+@pytest.mark.parametrize("agent", [Buyer, Steady])
+def test_kept_tables_are_found_again_in_a_crowded_hash_table(monkeypatch, agent, kind):
+    monkeypatch.setattr(borders, "FIRST_SLOTS", 2)
+    keys = {"network": small_network(1, 15, 5, **kind), "arrivals": 0.6, "days": 40}
+    kept, asked = (
+        run_block(load_scenario("hawker", learners="uniform", agent=own, **keys), range(3))
+        for own in (agent, Undeclared)
+    )
+    assert kept["proven"].all()
+    assert kept["regret"] == pytest.approx(asked["regret"], rel=1e-12)
+
+
 def test_kept_tables_follow_a_change_of_traits_and_a_full_memory(monkeypatch):
     monkeypatch.setattr(borders, "MOST_KEPT", 100)
     network = small_network(0, 15, 5)

@@ -29,6 +29,7 @@ from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
 
 MOST_KEPT = 4_000_000
 """Entries of tables. Past this, they are forgotten and asked anew."""
+FIRST_SLOTS = 4096
 _BITS = 62
 _FIELDS = "centre home run pattern first_leaf last_leaf first_scope last_scope size start"
 STAR = record_type("strength", **dict.fromkeys(_FIELDS.split(), np.int64))
@@ -54,7 +55,7 @@ class Borders:
 
     def __init__(self, responses: Responses) -> None:
         self.responses, self._room = responses, 64
-        self._forget(None, 4096)
+        self._forget(None, FIRST_SLOTS)
 
     def _forget(self, valid_for: Any, slots: int) -> None:
         self.rewards, self._used, self._valid_for = np.empty(0), 0, valid_for
@@ -70,7 +71,7 @@ class Borders:
             self._ask(batch, plan, stars, np.arange(count))
             return stars
         if 2 * (self._count + count) > slots:
-            self._forget(valid_for, 16 << (self._count + count).bit_length())
+            self._forget(valid_for, 4 << (self._count + count).bit_length())
         elif valid_for != self._valid_for or self._used > MOST_KEPT:
             self._forget(valid_for, slots)
         new = np.empty(count, np.int64)
@@ -187,7 +188,9 @@ def _recall(stars: Records, kept: Records, used: int, new: Ints) -> int:
     count, mask = 0, len(kept) - 1
     for s in range(len(stars)):
         star = stars[s]
-        mixed = (star.centre * 1_000_003 + star.pattern) * 1_000_003 + int(star.strength * 4093)
+        mixed = (star.centre * 1_000_003 + star.pattern) * 1_000_003 + np.float64(
+            star.strength
+        ).view(np.int64)
         slot = ((mixed ^ (mixed >> 31)) * 0x2545F4914F6CDD1D >> 32) & mask
         while kept[slot].pattern and (
             kept[slot].pattern != star.pattern

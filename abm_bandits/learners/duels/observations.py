@@ -13,7 +13,6 @@ from abm_bandits.learners.tally import arm_range
 
 PAGE = 128
 """The outcomes in a page. A byte holds the sum of that many zeros and ones."""
-GROWTH = 4
 
 
 class Pages(NamedTuple):
@@ -64,10 +63,10 @@ class Observations:
                 self.used = used
                 return
             if pages > len(self.before):
-                self.before = _grown(self.before, 0, GROWTH * pages, self.used)
-                self.within = _grown(self.within, 0, GROWTH * pages, self.used)
+                self.before = _grown(self.before, 0, 2 * pages, self.used)
+                self.within = _grown(self.within, 0, 2 * pages, self.used)
             if longest > self.page_of.shape[2]:
-                self.page_of = _grown(self.page_of, 2, GROWTH * longest, self.page_of.shape[2])
+                self.page_of = _grown(self.page_of, 2, 2 * longest, self.page_of.shape[2])
 
 
 def _grown(array: Array, axis: int, size: int, used: int) -> Array:
