@@ -1,7 +1,8 @@
 """Bandit learners acting on networked Mesa agents who affect each other."""
 
-from importlib import import_module
 from typing import Any
+
+from abm_bandits.core.progress import load
 
 __version__ = "0.4.0"
 
@@ -62,7 +63,7 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(load(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -16,9 +16,11 @@ from abm_bandits.advice.log.sales import SalesLog
 from abm_bandits.advice.output.result import Advice
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.interrupts import interruptible
+from abm_bandits.core.progress import stage
 
 
 @interruptible
+@stage("Working out the advice")
 def advise(
     sales: str | PathLike[str] | pd.DataFrame | SalesLog,
     prices: Sequence[float] | None = None,

@@ -13,7 +13,7 @@ function typed(Type, buffer) {
 module.exports = {
   data: () => ({
     scene: null, view: null, aim: 0, dashes: DASHES, menu: false, playing: false, interval: 100, stride: 1,
-    drafts: {}, change: { name: "", who: "", text: "" },
+    busy: "", drafts: {}, change: { name: "", who: "", text: "" },
     // In a notebook the window is not ours, and neither is its address.
     alone: Boolean(window.solara),
   }),
@@ -93,6 +93,8 @@ module.exports = {
       // An address that could not be followed stays, so that it can be tried again.
       if (this.alone && !view.message) this.noteAddress();
     },
+
+    jupyter_busy(text) { this.busy = text; },
 
     jupyter_save(name, [content]) {
       const link = Object.assign(document.createElement("a"), { download: name, href: URL.createObjectURL(new Blob([content])) });

@@ -10,6 +10,7 @@ import ipyvue
 from abm_bandits.app import address, downloads, frames
 from abm_bandits.app.minds import PANELS
 from abm_bandits.app.race import ALL, Race
+from abm_bandits.core.progress import stage
 
 SCRIPTS = ("drawing.js", "map.js", "mind.js", "charts.js", "painting.js", "board.js")
 HURRY_SECONDS = 0.1
@@ -41,11 +42,12 @@ class Board(ipyvue.VueTemplate):
 
     def vue_order(self, order: list[Any]) -> None:
         name, *arguments = order
-        try:
-            getattr(self, f"do_{name}")(*arguments)
-        except Exception as error:
-            self.race.stop(error)
-        self.show(name)
+        with stage("Working", lambda text: self.send({"method": "busy", "args": [text]})):
+            try:
+                getattr(self, f"do_{name}")(*arguments)
+            except Exception as error:
+                self.race.stop(error)
+            self.show(name)
         self.changed()
 
     def show(self, answering: str = "") -> None:

@@ -14,9 +14,11 @@ from abm_bandits.app.frames import frame, scene  # noqa: E402
 from abm_bandits.app.internals import guard_solara_run, mesa_updates, silence_solara  # noqa: E402
 from abm_bandits.app.race import Race  # noqa: E402
 from abm_bandits.core.errors import InputError  # noqa: E402
+from abm_bandits.core.progress import stage  # noqa: E402
 from abm_bandits.viz.lineup import Lineup  # noqa: E402
 
 
+@stage("Starting the page")
 def live_page(
     source: Any = "hawker",
     learners: Sequence[Any] | None = None,

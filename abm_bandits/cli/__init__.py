@@ -11,6 +11,7 @@ import typer
 
 from abm_bandits.cli import advise, effects, notebooks, reproduce, run, scenarios, serve, sweep
 from abm_bandits.core.errors import InputError
+from abm_bandits.core.progress import stage
 
 app = typer.Typer(
     help="Bandit learners acting on networked agents who affect each other.",
@@ -19,16 +20,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(run.run)
-app.command()(scenarios.describe)
+_announced = stage("Working")
+app.command()(_announced(run.run))
+app.command()(_announced(scenarios.describe))
 app.command()(serve.serve)
-app.command()(sweep.sweep)
-app.command()(reproduce.reproduce)
-app.command()(advise.advise)
-app.command()(effects.effects)
-app.command()(effects.designs)
+app.command()(_announced(sweep.sweep))
+app.command()(_announced(reproduce.reproduce))
+app.command()(_announced(advise.advise))
+app.command()(_announced(effects.effects))
+app.command()(_announced(effects.designs))
 app.command("list")(scenarios.list_names)
-app.command()(scenarios.new)
+app.command()(_announced(scenarios.new))
 app.command()(notebooks.notebooks)
 
 

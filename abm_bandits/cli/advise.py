@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from abm_bandits.cli import options
 from abm_bandits.core.errors import InputError
+from abm_bandits.core.progress import LOADING, stage
 from abm_bandits.viz.wording import printable
 
 Columns = Annotated[
@@ -82,8 +83,9 @@ def advise(
     as_json: options.Json = False,
 ) -> None:
     """Advise on the next prices from a sales log."""
-    from abm_bandits.advice import advisor
-    from abm_bandits.advice.log import reading
+    with stage(LOADING):
+        from abm_bandits.advice import advisor
+        from abm_bandits.advice.log import reading
 
     candidates = None if prices is None else _prices(prices)
     log = reading.read_log(

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from abm_bandits.cli import advise, options
 from abm_bandits.core.errors import InputError
+from abm_bandits.core.progress import LOADING, stage
 
 Level = Annotated[float, Option(metavar="0.95", help="The intervals' level.")]
 Out = Annotated[
@@ -50,11 +51,12 @@ def effects(
     as_json: options.Json = False,
 ) -> None:
     """Estimate from an experiment's log what each arm would give, used everywhere."""
-    from abm_bandits.config.document import parse_assignments
-    from abm_bandits.effects.estimate import estimate_effects
-    from abm_bandits.effects.result import TABLES
-    from abm_bandits.networks.read.imported import read_network
-    from abm_bandits.viz.effects import MOST_ROWS
+    with stage(LOADING):
+        from abm_bandits.config.document import parse_assignments
+        from abm_bandits.effects.estimate import estimate_effects
+        from abm_bandits.effects.result import TABLES
+        from abm_bandits.networks.read.imported import read_network
+        from abm_bandits.viz.effects import MOST_ROWS
 
     keys = {
         key.removeprefix("network."): v for key, v in parse_assignments(assignments or []).items()
@@ -112,7 +114,8 @@ def designs(
     as_json: options.Json = False,
 ) -> None:
     """Compare learners as experiments: bias, coverage, width and power beside regret."""
-    from abm_bandits.studies.designs.comparing import compare_designs
+    with stage(LOADING):
+        from abm_bandits.studies.designs.comparing import compare_designs
 
     keys = {"learners": learners, "runs": runs, "days": days, "seed": seed}
     study = options.open_scenario(scenario, assignments, network, nodes, clusters, **keys)

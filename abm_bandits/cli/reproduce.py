@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from abm_bandits.cli import options
+from abm_bandits.core.progress import LOADING, stage
 
 
 def reproduce(
@@ -24,8 +25,9 @@ def reproduce(
 ) -> None:
     """Run the thesis's experiments, and compare each published figure with ours."""
     with options.head_start(workers):
-        from abm_bandits.studies.reproduce import runner as reproduction
-        from abm_bandits.studies.reproduce.cells import MATCH
+        with stage(LOADING):
+            from abm_bandits.studies.reproduce import runner as reproduction
+            from abm_bandits.studies.reproduce.cells import MATCH
 
         folder = out.expanduser() if out else reproduction.free_folder()
         table = reproduction.reproduce(

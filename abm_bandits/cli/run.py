@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from abm_bandits.cli import options
+from abm_bandits.core.progress import LOADING, stage
 
 
 def run(
@@ -30,8 +31,9 @@ def run(
 ) -> None:
     """Compare learners over many runs, and write tables and a report."""
     with options.head_start(workers, scheduler):
-        from abm_bandits.studies.execution.runner import Means, write_study
-        from abm_bandits.studies.storage.store import default_folders
+        with stage(LOADING):
+            from abm_bandits.studies.execution.runner import Means, write_study
+            from abm_bandits.studies.storage.store import default_folders
 
         means = Means.parse({"workers": workers, "scheduler": scheduler})
         keys = {"learners": learners, "runs": runs, "days": days, "seed": seed}

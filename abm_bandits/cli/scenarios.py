@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from abm_bandits.cli import options
 from abm_bandits.core.errors import InputError
+from abm_bandits.core.progress import LOADING, stage
 from abm_bandits.core.resources import scenario_files
 from abm_bandits.learners.names import LEARNERS, POLICIES, RIVALS, SCOPE_SUMMARIES
 
@@ -23,7 +24,8 @@ def describe(
     as_json: options.Json = False,
 ) -> None:
     """Show a world's network, its true means and its best assignments."""
-    from abm_bandits.studies.describe import facts as description
+    with stage(LOADING):
+        from abm_bandits.studies.describe import facts as description
 
     found = description.describe(
         options.open_scenario(scenario, assignments, network, nodes, clusters), day=day

@@ -1,12 +1,14 @@
 """The command `serve`."""
 
 import re
-from typing import Annotated
+from contextlib import ExitStack
+from typing import Annotated, Any
 
 from typer import Option
 
 import abm_bandits
 from abm_bandits.cli import options
+from abm_bandits.core.progress import stage
 
 
 def serve(
@@ -29,10 +31,15 @@ def serve(
     from abm_bandits.app.server import listen, serve_page
 
     require_extra()
-    with listen(host, port) as listener:
+    with listen(host, port) as listener, ExitStack() as starting:
+        starting.enter_context(stage("Starting the page"))
         # The scenario's own learners may be too few for a number of rivals that is set here.
         line_up = re.sub(r"\byou\b", "fixed", learners) if learners and "+" in learners else None
         keys = {"seed": seed, "learners": line_up}
         opened = options.open_scenario(scenario, assignments, network, nodes, clusters, **keys)
-        print("Starting. The first start compiles the model, which takes a while.", flush=True)
-        serve_page(listener, lambda: abm_bandits.live_page(opened, learners, run=run))
+
+        def build() -> Any:
+            with starting:  # The stage ends before the server begins.
+                return abm_bandits.live_page(opened, learners, run=run)
+
+        serve_page(listener, build)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from abm_bandits.cli import options
+from abm_bandits.core.progress import LOADING, stage
 
 
 def sweep(
@@ -36,10 +37,11 @@ def sweep(
 ) -> None:
     """Compare learners over a grid of settings, and show which wins where."""
     with options.head_start(workers, scheduler):
-        from abm_bandits.config.document import parse_assignments
-        from abm_bandits.studies.storage.store import default_folders
-        from abm_bandits.studies.sweeps.grid import parse_vary
-        from abm_bandits.studies.sweeps.runner import run_sweep
+        with stage(LOADING):
+            from abm_bandits.config.document import parse_assignments
+            from abm_bandits.studies.storage.store import default_folders
+            from abm_bandits.studies.sweeps.grid import parse_vary
+            from abm_bandits.studies.sweeps.runner import run_sweep
 
         found = run_sweep(
             scenario,

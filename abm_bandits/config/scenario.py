@@ -14,6 +14,7 @@ from abm_bandits.config.document import Table, changed, find_file, read_file, wr
 from abm_bandits.config.inputs import FILE_KEYS, published, trait_inputs
 from abm_bandits.config.mistakes import not_a_scenario
 from abm_bandits.core.errors import InputError, unknown
+from abm_bandits.core.progress import stage
 from abm_bandits.core.settings import Count, Seed, Settings
 from abm_bandits.core.streams import stream
 from abm_bandits.engine.world import BuiltWorld
@@ -165,6 +166,7 @@ class Scenario:
         return writable(table)
 
     @cached_property
+    @stage("Building the network")
     def _first_network(self) -> Any:
         network = self.network_settings
         return network if isinstance(network, Network | None) else network.build()

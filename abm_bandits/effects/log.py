@@ -10,6 +10,7 @@ import pandas as pd
 
 from abm_bandits.core.arrays import Array, Floats, Ints, offsets
 from abm_bandits.core.errors import InputError, unknown
+from abm_bandits.core.progress import stage
 from abm_bandits.effects.columns import HEADERS, LogColumns
 from abm_bandits.effects.objections import objection
 from abm_bandits.effects.rows import Rows
@@ -42,6 +43,7 @@ class Experiment:
     notes: list[str]
 
 
+@stage("Reading the log")
 def read_experiment(
     source: str | PathLike[str] | pd.DataFrame,
     network: Any,

@@ -13,6 +13,7 @@ import pandas as pd
 from abm_bandits.core.arrays import Records
 from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.core.limits import require_memory
+from abm_bandits.core.progress import stage
 from abm_bandits.effects import intervals, sentences
 from abm_bandits.effects.intervals import FEWEST_ROUNDS, Cause, Targets
 from abm_bandits.effects.log import Experiment
@@ -152,6 +153,7 @@ class Effects:
             self._sums[around, by_cluster] = scorer.score(rows, expose(rows, around), by_cluster)
         return self._sums[around, by_cluster]
 
+    @stage("Estimating the effects")
     def _fit(self, targets: Targets, arounds: list[int], by_cluster: bool) -> Records:
         """Groups by targets. Their arms are counted on through each of the neighbours' arms."""
         rows, parts = self.experiment.rows, [self._scored(own, by_cluster) for own in arounds]

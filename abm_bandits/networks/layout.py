@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee, shortest_path
 from scipy.spatial import KDTree
 
 from abm_bandits.core.arrays import Array, Floats, Ints, offsets
+from abm_bandits.core.progress import stage
 from abm_bandits.networks.clustering.communities import between
 
 PACKED_CLUSTERS = 300
@@ -17,6 +18,7 @@ PACKED_CLUSTERS = 300
 CROSSING_PULL = 0.3
 
 
+@stage("Laying out the map")
 def lay_out(links: csr_array, cluster: Ints, sizes: Ints, seed: int) -> Floats:
     """A map of the graph, the same on every call, in time about linear in its size.
 

@@ -17,6 +17,7 @@ from pydantic import Field
 from abm_bandits.core.arrays import Floats, Ints
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.limits import require_memory
+from abm_bandits.core.progress import Bar, stage
 from abm_bandits.core.settings import Count, Seed, Settings
 from abm_bandits.core.words import plural
 from abm_bandits.viz import style
@@ -39,6 +40,7 @@ class _Options(Settings):
     width: Annotated[int, Field(ge=200, le=4000)] | None
 
 
+@stage("Making the GIF")
 def save_gif(
     source: Any,
     path: str | PathLike[str],
@@ -69,9 +71,10 @@ def save_gif(
     require_memory(2 * count * film.figure.bbox.width * film.figure.bbox.height, f"{count} frames")
 
     palette = _palette(film.colors)
-    frames = [
-        f.quantize(palette=palette, dither=Image.Dither.NONE) for f in film.frames(days, every)
-    ]
+    with stage(Bar("Drawing", total=days, unit="days", here=lambda: lanes[-1].model.day)):
+        frames = [
+            f.quantize(palette=palette, dither=Image.Dither.NONE) for f in film.frames(days, every)
+        ]
     pauses = [1000 / fps] * len(frames)
     pauses[0], pauses[-1] = max(pauses[0], 2000), max(pauses[-1], 3000)  # Time to read.
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from abm_bandits.agents.controllers import Seller
 from abm_bandits.core.errors import BehaviorError, InputError, unknown
+from abm_bandits.core.progress import stage
 from abm_bandits.core.settings import Count, Seed, Settings
 from abm_bandits.engine.schedule import Change, Sudden, between, same
 from abm_bandits.engine.world import BuiltWorld
@@ -31,6 +32,7 @@ class _When(Settings):
     over: Seed = 0
 
 
+@stage("Building the world")
 def build_world(settings: Any, network: Network, days: int | None = None) -> BuiltWorld:
     """The world that a `[world]` table describes, for a study of this many days."""
     world = latest = _without_changes(settings, network)

@@ -16,6 +16,7 @@ from abm_bandits.agents.declaring import declares
 from abm_bandits.agents.runtime.controllers import Role
 from abm_bandits.core.arrays import Array, Ints
 from abm_bandits.core.errors import BehaviorError, Diverged, InputError
+from abm_bandits.core.progress import stage
 from abm_bandits.core.usercode import is_users
 from abm_bandits.engine.simulation import Simulation
 from abm_bandits.engine.world import BuiltWorld
@@ -122,6 +123,7 @@ def check_agents(agent: Any, *, days: int = DAYS, network: Any = None, **setting
     check_world(world, days, strict=True)
 
 
+@stage("Checking the world")
 def check_world(world: BuiltWorld, days: int = DAYS, strict: bool = False) -> None:
     """The opening trial: `check_agents`, for every class of a world that is a user's.
 

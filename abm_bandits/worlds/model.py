@@ -21,6 +21,7 @@ from abm_bandits.agents.unit import Unit
 from abm_bandits.core.errors import BehaviorError, InputError
 from abm_bandits.core.interrupts import safe_interrupts
 from abm_bandits.core.limits import require_memory
+from abm_bandits.core.progress import stage
 from abm_bandits.core.settings import Seed, Settings
 from abm_bandits.core.streams import stream
 from abm_bandits.core.usercode import blamed, is_users
@@ -65,6 +66,7 @@ class BanditModel(mesa.Model):
     """The seller or the police, or each of the rivals."""
     _built = closing = False
 
+    @stage("Building the model")
     def __init__(
         self,
         learner: Any = None,

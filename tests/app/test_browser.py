@@ -417,3 +417,27 @@ def test_a_users_own_world_with_names_that_look_like_markup(visit, tmp_path):
         expect(tab.page.locator(".abm-fault")).to_contain_text(MARKUP)
         assert tab.page.locator("img[src=x]").count() == 0
         tab.page.close()
+
+
+HELD = """
+import pathlib, time
+from abm_bandits import Seller
+
+class Held(Seller):
+    def end_of_day(self, day):
+        while pathlib.Path(__file__).with_name("hold").exists():
+            time.sleep(0.01)
+"""
+
+
+def test_a_slow_answer_is_announced(visit, tmp_path):
+    (tmp_path / "held.py").write_text(HELD)
+    (tmp_path / "held.toml").write_text('[world]\nseller = "held:Held"\n[network]\nsize = 45')
+    with served(tmp_path, tmp_path / "held.toml") as server:
+        tab = visit(server)
+        (tmp_path / "hold").touch()
+        tab.press("Step")
+        expect(tab.page.locator(".abm-busy")).to_contain_text("Working")
+        (tmp_path / "hold").unlink()
+        tab.wait_for_day(2)
+        expect(tab.page.locator(".abm-busy")).to_have_count(0)

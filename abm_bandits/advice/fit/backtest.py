@@ -7,6 +7,7 @@ import pandas as pd
 
 from abm_bandits.advice.fit.model import Z, fit_demand, forecast
 from abm_bandits.advice.log.sales import SalesLog
+from abm_bandits.core.progress import stage
 
 HELD_OUT, SHORTEST = 0.2, 10
 """The share of the periods that is forecast, and the fewest periods that a log needs for it."""
@@ -30,6 +31,7 @@ class Backtest:
     """By how much the model's intervals must be widened to hold 90% of what was sold."""
 
 
+@stage("Testing the forecasts on past days")
 def run_backtest(log: SalesLog) -> Backtest | None:
     """None if the log is too short."""
     days = np.unique(log.day)

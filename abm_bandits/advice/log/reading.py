@@ -26,12 +26,14 @@ from abm_bandits.advice.log.tidying import (
 )
 from abm_bandits.core.arrays import Array, Floats
 from abm_bandits.core.errors import InputError, unknown
+from abm_bandits.core.progress import stage
 from abm_bandits.core.words import counted, listed
 from abm_bandits.tables.days import ORDERS, Days, read_days
 from abm_bandits.tables.faults import Faults, left_out
 from abm_bandits.tables.table import Table, key, read_table
 
 
+@stage("Reading the sales")
 def read_log(
     source: str | PathLike[str] | pd.DataFrame,
     columns: Mapping[str, str] | None = None,

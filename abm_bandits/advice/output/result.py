@@ -16,6 +16,7 @@ from abm_bandits.advice.output.rehearsal import scenario_text
 from abm_bandits.advice.output.sentences import Wording
 from abm_bandits.advice.output.summary import Summary
 from abm_bandits.config.scenario import Scenario, load_scenario
+from abm_bandits.core.progress import stage
 from abm_bandits.viz.wording import aligned, printable
 
 
@@ -66,6 +67,7 @@ class Advice(Summary):
             "notes": self.notes,
         }
 
+    @stage("Writing the page")
     def html(self) -> str:
         """The page with the backtest and the demand curves. It needs no other file."""
         return page(self._words)

@@ -11,6 +11,7 @@ import cloudpickle
 import numpy as np
 
 from abm_bandits.core.errors import BehaviorError, InputError, unknown
+from abm_bandits.core.progress import stage
 from abm_bandits.core.streams import Streams
 from abm_bandits.learners.base import copy_with_streams
 from abm_bandits.learners.by_hand.bandit import Bandit
@@ -22,6 +23,7 @@ Check = Callable[[LearnerSpec, Task], None]
 CHECKS: dict[str, Check] = {}
 
 
+@stage("Checking the learner")
 def check_learner(learner: Any, *, skip: Iterable[str] = (), **options: Any) -> dict[str, str]:
     """Run every check, and raise `BehaviorError` that names each one that fails.
 

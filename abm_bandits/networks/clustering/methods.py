@@ -11,6 +11,7 @@ import numpy as np
 
 from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.core.errors import InputError
+from abm_bandits.core.progress import stage
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -21,6 +22,7 @@ SPECTRAL_LIMIT = 2000
 """The most points whose spectrum is computed. Any others join the nearest of these."""
 
 
+@stage("Finding clusters")
 def find_clusters(network: Network, count: int | None = None, seed: int = 0) -> Ints:
     """Clusters that few links cross, numbered from 0. None is empty.
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from abm_bandits.core.errors import InputError, unknown
+from abm_bandits.core.progress import stage
 from abm_bandits.core.words import counted
 from abm_bandits.networks.clustering.methods import find_clusters
 from abm_bandits.networks.network import Network
@@ -19,6 +20,7 @@ from abm_bandits.networks.read.sources import read_source
 class ImportedNetwork(ReadOptions):
     """The settings that build a network by reading it."""
 
+    @stage("Reading the network")
     def build(self) -> Network:
         draft = read_source(self)
         by_distance = self.radius is not None or self.nearest is not None

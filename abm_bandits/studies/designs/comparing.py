@@ -13,6 +13,7 @@ from abm_bandits.core.arrays import Array, Floats
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.interrupts import safe_interrupts
 from abm_bandits.core.limits import require_memory
+from abm_bandits.core.progress import Bar, stage
 from abm_bandits.effects.intervals import FIT, Cause, Targets, checked_level
 from abm_bandits.effects.scores import SUMS
 from abm_bandits.effects.sentences import REASONS
@@ -20,7 +21,7 @@ from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.studies.designs.designs import Designs
 from abm_bandits.studies.designs.recording import TRUTH, Findings, record_block
 from abm_bandits.studies.execution import blocks
-from abm_bandits.studies.execution.progress import progress_bar
+from abm_bandits.viz.wording import printable
 from abm_bandits.worlds.checking import check_world
 
 
@@ -40,7 +41,11 @@ def compare_designs(
     >>> designs.table.answered.tolist()
     [1.0]
     """
-    given, level = load_scenario(scenario, settings, **keys), checked_level(level)
+    with stage("Comparing the designs", progress):
+        return _compare(load_scenario(scenario, settings, **keys), checked_level(level))
+
+
+def _compare(given: Scenario, level: float) -> Designs:
     world, runs = given.world(), given.study.runs
     if world.sellers:
         raise InputError("designs are compared for one seller, since rivals answer its experiment")
@@ -55,11 +60,11 @@ def compare_designs(
     study.learners = [*given.learners, *truths]
 
     size, parts = _block_size(study), []
-    with safe_interrupts(), progress_bar(given.name, 0, runs, progress) as advance:
+    with safe_interrupts(), stage(bar := Bar(printable(given.name), total=runs, unit="runs")):
         for first in range(0, runs, size):
             block = range(runs)[first : first + size]
             parts.append(record_block(study, block, level))
-            advance(len(block))
+            bar.advance(len(block))
     found = [
         {key: np.concatenate([part[key] for part in own]) for key in own[0]}
         for own in zip(*parts, strict=True)

@@ -16,6 +16,7 @@ from abm_bandits.learners.duels.subsampling import SubsampleDuels
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.learners.rivals.q import QLearning
 from abm_bandits.studies.describe.rivals import beyond_levels, levels_of
+from abm_bandits.studies.execution.progress import following
 from abm_bandits.studies.execution.rivals import record_rivals
 from abm_bandits.worlds.checking import witnesses
 from abm_bandits.worlds.kinds import open_run
@@ -127,13 +128,18 @@ def run_block(scenario: Scenario, runs: Sequence[int]) -> Block:
 def play(scenario: Scenario, runs: Sequence[int], use: Callable[[Simulation], _T]) -> list[_T]:
     """Use one simulation for all the learners or, if they cannot share one, one for each."""
     world, seed, learners = scenario.world(runs[0]), scenario.study.seed, scenario.learners
+
+    def followed(simulation: Simulation, parts: int = len(learners)) -> _T:
+        with following(simulation, scenario.study.days, parts):
+            return use(simulation)
+
     if world.needs_agents:
-        return [use(open_run(world, spec, seed, runs[0])) for spec in learners]
+        return [followed(open_run(world, spec, seed, runs[0])) for spec in learners]
     if not (world.diverges or world.sellers):
         with suppress(Diverged):
-            return [use(Simulation(world, learners, seed, runs))]
+            return [followed(Simulation(world, learners, seed, runs), 1)]
         world.diverges = True
-    return [use(Simulation(world, [spec], seed, runs)) for spec in learners]
+    return [followed(Simulation(world, [spec], seed, runs)) for spec in learners]
 
 
 def join(blocks: Sequence[Block]) -> Block:

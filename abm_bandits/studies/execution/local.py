@@ -20,6 +20,7 @@ from abm_bandits.config.scenario import Scenario
 from abm_bandits.core.errors import InputError
 from abm_bandits.studies.execution.blocks import Block, run_block
 from abm_bandits.studies.execution.planning import Task
+from abm_bandits.studies.execution.progress import reporting, withdraw
 from abm_bandits.studies.execution.replaying import disagreement, opening
 from abm_bandits.studies.execution.shipping import pack, users_modules
 from abm_bandits.studies.execution.workers import early_worker, open_worker
@@ -41,6 +42,7 @@ def run_locally(
                 Thread(target=share.feed, args=(worker, first, expected), daemon=True).start()
         for _ in tasks:
             task, done = share.next()
+            withdraw(share.file(task))
             if not done:
                 write_block(run_block(scenarios[task.job], task.runs), share.file(task))
             yield task, share.file(task)
@@ -109,4 +111,5 @@ def _open(scenario: Path) -> Block:
 
 
 def _run(scenario: Path, runs: range, file: Path) -> None:
-    write_block(run_block(_unpack(scenario), runs), file)
+    with reporting(runs, file):
+        write_block(run_block(_unpack(scenario), runs), file)

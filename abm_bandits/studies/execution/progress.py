@@ -1,38 +1,48 @@
-"""The progress bar."""
+"""Moving a study's bar within a block, at no cost for each day."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from abm_bandits.core.progress import Bar, repeating, stage, under_way
+from abm_bandits.engine.simulation import Simulation
+
+SUFFIX = ".reached"
+
+
+def following(simulation: Simulation, days: int, parts: int = 1) -> AbstractContextManager[None]:
+    """The bar follows one of the `parts` simulations that make up these runs."""
+
+    def share() -> float:
+        # A run of rivals is over once it has settled.
+        over = simulation.controllers.market.resting.mean() if simulation.world.sellers else 0
+        return over + (1 - over) * min(simulation.day / days, 1)
+
+    return under_way(len(simulation.runs) / parts, share, lambda: simulation.day)
 
 
 @contextmanager
-def progress_bar(
-    title: str, done: int, total: int, shown: bool | None
-) -> Iterator[Callable[[int], None]]:
-    """A function to call with each number of runs finished. By default, only people see the bar."""
-    in_notebook = hasattr(sys.stderr, "parent_header")
-    if not (in_notebook or sys.stderr.isatty() if shown is None else shown) or done == total:
-        yield lambda runs: None
-        return
-    from rich import progress
-    from rich.console import Console
+def reporting(runs: range, block: Path) -> Iterator[None]:
+    """In a worker: keep a note beside the block's file of how many runs' worth it has played."""
+    bar = Bar("", total=len(runs), unit="runs")
 
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TextColumn("{task.completed:,}/{task.total:,} runs"),
-        progress.TimeElapsedColumn(),
-        progress.TimeRemainingColumn(),
-    )
-    # A notebook redraws a line of stderr as a terminal does, and that needs no widgets.
-    console = Console(stderr=True, force_jupyter=False, force_terminal=in_notebook or None)
-    with progress.Progress(
-        *columns,
-        console=console,
-        refresh_per_second=2,
-        speed_estimate_period=600,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    ) as bar:
-        row = bar.add_task(title, total=total, completed=done)
-        yield lambda runs: bar.advance(row, runs)
+    def note() -> None:
+        with suppress(OSError):
+            block.with_suffix(SUFFIX).write_text(str(bar.reached()), encoding="ascii")
+
+    with stage(bar, shown=False), repeating(note):
+        yield
+
+
+def reported(scratch: Path) -> float:
+    """The sum of the workers' notes."""
+    total = 0.0
+    with suppress(OSError, ValueError):  # A note may be half written, or just removed.
+        for file in scratch.glob(f"*{SUFFIX}"):
+            total += float(file.read_text(encoding="ascii"))
+    return total
+
+
+def withdraw(block: Path) -> None:
+    with suppress(OSError):
+        block.with_suffix(SUFFIX).unlink()

@@ -4,6 +4,7 @@ import errno
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -13,17 +14,19 @@ from typing import Any
 from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.core.errors import InputError
 from abm_bandits.core.interrupts import safe_interrupts
+from abm_bandits.core.progress import Bar, stage
 from abm_bandits.core.settings import Count, Settings
 from abm_bandits.core.words import counted
 from abm_bandits.studies.execution import dask, planning, replaying
 from abm_bandits.studies.execution.local import run_locally
 from abm_bandits.studies.execution.planning import Job, Task
-from abm_bandits.studies.execution.progress import progress_bar
+from abm_bandits.studies.execution.progress import reported
 from abm_bandits.studies.execution.workers import early_worker
 from abm_bandits.studies.results.results import Results, tabulate
 from abm_bandits.studies.storage.manifest import Manifest
 from abm_bandits.studies.storage.store import Store, Unusable, log, open_store, require_usable
 from abm_bandits.studies.sweeps.grid import in_cell
+from abm_bandits.viz.wording import printable
 
 Out = str | PathLike[str] | Callable[[Manifest], Sequence[Path]] | None
 """A folder, or what gives the folders to try in turn."""
@@ -53,8 +56,8 @@ def run_study(
 
     With `out`, the tables and report go to that folder, and the same call resumes or extends the
     study there. `workers` is the most processes to use: by default, one for each core. `scheduler`
-    is the address or `Client` of a Dask cluster to use in their place. `progress` turns the bar on
-    or off; by default it shows in a terminal or notebook.
+    is the address or `Client` of a Dask cluster to use in their place. `progress` turns the line of
+    progress on or off; by default it shows in a terminal or notebook, unless the study is quick.
 
     >>> run_study("hawker", runs=2, days=5, learners="ts-cm").summary.benchmark.tolist()
     ['g1', 'c1']
@@ -62,7 +65,8 @@ def run_study(
     means = Means.parse(
         {"workers": workers, "block_size": block_size, "progress": progress, "scheduler": scheduler}
     )
-    return write_study(load_scenario(scenario, settings, **keys), out, means)[0]
+    with stage("Checking the study", means.progress):
+        return write_study(load_scenario(scenario, settings, **keys), out, means)[0]
 
 
 def write_study(
@@ -93,7 +97,7 @@ def completed(
         require_usable(folders[-1], manifest)
         jobs, client = {}, None
         for name, scenario in cells.items():
-            with in_cell(name):
+            with in_cell(name), stage("Trying the first days"):
                 jobs[name] = planning.prepare(scenario, means.block_size)
         if means.scheduler is not None:
             client = stack.enter_context(dask.connect(means.scheduler))
@@ -105,7 +109,7 @@ def completed(
                 if folder == folders[-1]:
                     raise
                 log.warning("%s.", refusal.finding)
-        _fill(store, list(jobs.values()), client, means, reported=out is not None)
+        _fill(store, list(jobs.values()), client, means, drawn=out is not None)
         yield store
 
 
@@ -116,7 +120,7 @@ def _reopened(folder: Path, manifest: Manifest, jobs: Mapping[str, Job]) -> Iter
         begun, replayed = {name: own for name, own in store.blocks.items() if own.found}, 0
         for name, blocks in begun.items():
             runs = replaying.sample(jobs[name], blocks, replaying.MOST_SECONDS / len(begun))
-            with in_cell(name):
+            with in_cell(name), stage("Replaying stored runs"):
                 found = replaying.change(jobs[name], blocks, runs)
             if found:
                 where = f"with {name}, " if name else ""
@@ -133,8 +137,8 @@ def _reopened(folder: Path, manifest: Manifest, jobs: Mapping[str, Job]) -> Iter
         yield store
 
 
-def _fill(store: Store, jobs: list[Job], client: Any, means: Means, reported: bool) -> None:
-    scenarios, title = [job.scenario for job in jobs], store.manifest.name
+def _fill(store: Store, jobs: list[Job], client: Any, means: Means, drawn: bool) -> None:
+    scenarios, title = [job.scenario for job in jobs], printable(store.manifest.name)
     cells = list(store.blocks.values())
     missing = [Task(job, runs) for job, blocks in enumerate(cells) for runs in blocks.missing()]
     needed = sum(len(runs) * planning.stored_bytes(scenarios[job]) for job, runs in missing)
@@ -155,11 +159,15 @@ def _fill(store: Store, jobs: list[Job], client: Any, means: Means, reported: bo
         finished = dask.run_on_dask(scenarios, tasks, store.scratch, client)
     total = sum(blocks.runs for blocks in cells)
     done = total - sum(len(task.runs) for task in tasks)
-    with closing(finished), progress_bar(title, done, total, means.progress) as advance:
+    bar = Bar(
+        title, total=total, unit="runs", done=done, elsewhere=partial(reported, store.scratch)
+    )
+    bar.even = not any(scenario.study.settle_days for scenario in scenarios)
+    with closing(finished), stage(bar):
         for task, file in finished:
             cells[task.job].add(task.runs, file)
-            advance(len(task.runs))
-            if reported:  # Matplotlib loads now, while the other workers have work.
+            bar.advance(len(task.runs))
+            if drawn:  # Matplotlib loads now, while the other workers have work.
                 import_module("abm_bandits.studies.results.report")
 
 

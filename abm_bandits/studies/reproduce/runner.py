@@ -13,6 +13,7 @@ from pydantic import Field
 
 from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.core.errors import InputError
+from abm_bandits.core.progress import stage
 from abm_bandits.core.settings import Count, Settings
 from abm_bandits.studies.execution.runner import run_study
 from abm_bandits.studies.reproduce import cells
@@ -49,15 +50,19 @@ def reproduce(
     """
     _Effort.parse({"runs": runs, "workers": workers})
     folder = None if out is None else _claim(Path(out).expanduser())
+    with stage("Reproducing the published figures", progress):
+        return _reproduce(folder, runs, workers, baudry, calvano)
+
+
+def _reproduce(
+    folder: Path | None, runs: int, workers: int | None, baudry: bool, calvano: bool
+) -> pd.DataFrame:
     scenarios = thesis_scenarios(runs)
     if baudry:
         scenarios |= cells.baudry_scenarios(BAUDRY_FACTOR * runs)
     if calvano:
         scenarios |= cells.calvano_scenarios(runs)
-    studies = {
-        name: run_study(scenario, workers=workers, progress=progress)
-        for name, scenario in scenarios.items()
-    }
+    studies = {name: run_study(scenario, workers=workers) for name, scenario in scenarios.items()}
     thesis = [*cells.exact_cells(), *cells.regret_cells(studies)]
     thesis.sort(key=lambda cell: cell.source.split()[1])
     rows = [*thesis, *cells.order_cells(studies["hawker"]), *cells.baudry_cells(studies)]
@@ -98,6 +103,7 @@ def _claim(folder: Path) -> Path:
     return folder
 
 
+@stage("Writing the page")
 def _page(table: pd.DataFrame, studies: Mapping[str, Results], runs: int) -> str:
     drawn = defaultdict(list)
     for source, caption, figure in figures(studies):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from abm_bandits.core.errors import InputError
+from abm_bandits.core.progress import stage
 from abm_bandits.studies.results.tables import write_text
 from abm_bandits.tables.table import write_csv
 from abm_bandits.viz.latex import Display, to_latex
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@stage("Writing figures and tables")
 def export(
     figures: Mapping[str, Callable[[], Figure]],
     tables: Mapping[str, Display],

@@ -15,6 +15,7 @@ from abm_bandits.core.arrays import Array, Ints
 from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.core.interrupts import safe_interrupts
 from abm_bandits.core.limits import require_memory
+from abm_bandits.core.progress import Bar, stage
 from abm_bandits.core.usercode import is_users
 from abm_bandits.engine.simulation import Simulation
 from abm_bandits.engine.world import BuiltWorld
@@ -47,7 +48,8 @@ def replay(
         days * world.arrivals * (200 + 48 * world.arms), f"the history of {days:,} days (see days=)"
     )
     simulation = open_run(replace(world, score_regret=False), spec, about.seed, run)
-    with safe_interrupts():
+    bar = Bar("Replaying", total=about.days, unit="days", here=lambda: simulation.day)
+    with safe_interrupts(), stage(bar):
         table = _table(world, _play(simulation, days, probabilities, traits))
         # Stored tables outlive edits to the classes that made them. Only a whole run can tell.
         while simulation.day < about.days:

@@ -10,6 +10,7 @@ from abm_bandits.config.scenario import Scenario
 from abm_bandits.core.errors import InputError, unknown
 from abm_bandits.core.interrupts import safe_interrupts
 from abm_bandits.core.limits import require_memory
+from abm_bandits.core.progress import Bar, stage
 from abm_bandits.worlds.kinds import open_run
 
 OFFER_BYTES, DAY_BYTES = 200, 2000
@@ -32,7 +33,8 @@ def replay_offers(
     each = DAY_BYTES + OFFER_BYTES * world.arrivals * len(stored)
     require_memory(days * each, f"the history of {days:,} days (see days=)")
     simulation, kept = open_run(world, line_ups[label], scenario.study.seed, int(run)), []
-    with safe_interrupts():
+    bar = Bar("Replaying", total=int(days), unit="days", here=lambda: simulation.day)
+    with safe_interrupts(), stage(bar):
         for day in range(1, int(days) + 1):
             today = simulation.step()
             place, seller = np.nonzero(today.arms.T >= 0)

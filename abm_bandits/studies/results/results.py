@@ -16,6 +16,7 @@ import pandas as pd
 from abm_bandits.config.scenario import Scenario
 from abm_bandits.core.arrays import Array
 from abm_bandits.core.errors import InputError, unknown
+from abm_bandits.core.progress import stage
 from abm_bandits.studies.results import rivals, verdict
 from abm_bandits.studies.results.export import export, write_all
 from abm_bandits.studies.results.offers import replay_offers
@@ -66,6 +67,7 @@ class Results(Tables):
     def scenario(self) -> Scenario:
         return self.source() if callable(self.source) else self.source
 
+    @stage("Replaying the run")
     def history(
         self,
         learner: str,
@@ -242,6 +244,7 @@ class Results(Tables):
         """Write every figure as PDF with its data as CSV, and every table as LaTeX."""
         return export(self.figures(), displays(self), Path(folder), replace)
 
+    @stage("Writing the report")
     def write(self, folder: str | PathLike[str], *, replace: bool = False) -> list[Path]:
         """Write the tables and report.html. Files that exist are kept unless `replace` is set."""
         from abm_bandits.studies.results.report import report
@@ -255,6 +258,7 @@ class Results(Tables):
         return cls(**read_tables(Path(folder)), source=scenario_loader)
 
 
+@stage("Making the tables")
 def tabulate(scenario: Scenario, blocks: Sequence[Mapping[str, Array]]) -> Results:
     """The tables of a study, from its blocks in run order."""
     about, tables = make_tables(scenario, blocks)

@@ -6,11 +6,13 @@ from typing import Any
 
 from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.core.errors import InputError
+from abm_bandits.core.progress import stage
 from abm_bandits.studies.results.results import Results
 from abm_bandits.studies.storage.identity import identify
 from abm_bandits.studies.storage.manifest import MANIFEST, Manifest
 
 
+@stage("Reading the results")
 def load_results(folder: str | PathLike[str], scenario: Any = None) -> Results:
     """The results that a study stored in `folder`.
 

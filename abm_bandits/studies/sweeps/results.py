@@ -15,6 +15,7 @@ import tomli_w
 
 from abm_bandits.config.inputs import published
 from abm_bandits.core.errors import InputError, unknown
+from abm_bandits.core.progress import stage
 from abm_bandits.core.words import Words, counted, listed
 from abm_bandits.studies.results.export import export
 from abm_bandits.studies.results.tables import write_parquet, write_text
@@ -163,6 +164,7 @@ class Sweep:
         caption = f"Mean total {name} ± one standard error. Bold marks the highest reward."
         return Display(caption, [*self.keys, *labels], rows, frozenset(marked))
 
+    @stage("Writing the report")
     def write(self, folder: Path) -> None:
         """Write sweep.csv, sweep.parquet and report.html, where none of them exists."""
         files = [Path(folder, name) for name in ("sweep.csv", "sweep.parquet", "report.html")]

@@ -11,6 +11,7 @@ import pandas as pd
 
 from abm_bandits.config.scenario import Scenario, load_scenario
 from abm_bandits.core.errors import InputError
+from abm_bandits.core.progress import stage
 from abm_bandits.studies.execution.runner import Means, Out, completed
 from abm_bandits.studies.results.results import Results, tabulate
 from abm_bandits.studies.results.tables import read_parquet
@@ -47,15 +48,27 @@ def run_sweep(
     means = Means.parse(
         {"workers": workers, "block_size": block_size, "progress": progress, "scheduler": scheduler}
     )
-    grid = Grid(vary or {})
+    with stage("Checking the sweep", means.progress):
+        return _run(scenario, Grid(vary or {}), settings or {}, keys, out, means, export)
+
+
+def _run(
+    scenario: Any,
+    grid: Grid,
+    settings: Mapping[str, Any],
+    keys: Mapping[str, Any],
+    out: Out,
+    means: Means,
+    export: bool,
+) -> Sweep:
     keys = {name: value for name, value in keys.items() if value is not None}
     homes = ("", "study.", "world.", "network.")
-    fixed = {*(settings or {}), *(home + name for name in keys for home in homes)}
+    fixed = {*settings, *(home + name for name in keys for home in homes)}
     for key in fixed & grid.axes.keys():
         raise InputError(f"{key} is both set and varied; drop one of the two")
 
     def load(changes: Mapping[str, Any]) -> Scenario:
-        dotted = {**(settings or {}), **changes}
+        dotted = {**settings, **changes}
         whole = {"network": dotted.pop("network")} if "network" in changes else {}
         return load_scenario(scenario, dotted, **keys, **whole)
 
@@ -65,7 +78,7 @@ def run_sweep(
     cells = grid.cells(load, means.block_size)
     manifest = Manifest.of(base, cells, {key: list(axis) for key, axis in grid.axes.items()})
     _require_effect(grid, manifest)
-    with completed(cells, manifest, out, means) as store:
+    with completed(cells, manifest, out, means) as store, stage("Making the tables"):
         tables = [
             _rows(grid.points[name], tabulate(cell, store.blocks[name].in_order()))
             for name, cell in cells.items()

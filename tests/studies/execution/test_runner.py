@@ -142,10 +142,12 @@ def test_a_script_needs_no_main_guard(tmp_path):
 
 
 def test_a_notebook_has_workers_and_a_bar(tmp_path):
-    cells = [nbformat.v4.new_code_cell(code) for code in (PATIENT_PARENT, OWN_CLASSES, COMPARISON)]
+    at_once = "from abm_bandits.core import progress\nprogress.DELAY = 0"
+    codes = PATIENT_PARENT + at_once, OWN_CLASSES, COMPARISON
+    cells = [nbformat.v4.new_code_cell(code) for code in codes]
     notebook = nbformat.v4.new_notebook(cells=cells)
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
-    assert "4/4 runs" in "".join(output.get("text", "") for output in notebook.cells[2].outputs)
+    assert any("4/4 runs" in own.data.get("text/plain", "") for own in notebook.cells[2].outputs)
 
 
 class Late(Buyer, vectorized=True):
