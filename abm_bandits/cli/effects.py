@@ -148,18 +148,9 @@ def _records(table: Any) -> Any:
 
 
 def _write(folder: Path, tables: dict, displays: dict, figures: dict, replace: bool) -> None:
-    from abm_bandits.studies.results.export import write_all
-    from abm_bandits.studies.results.tables import write_text
-    from abm_bandits.tables.table import write_csv
-    from abm_bandits.viz.latex import to_latex
-    from abm_bandits.viz.style import save_for_print
+    from abm_bandits.studies.results.export import export
 
-    files: dict[str, Any] = {f"{name}.csv": partial(write_csv, own) for name, own in tables.items()}
-    for name, shown in displays.items():
-        files[f"{name}.tex"] = partial(write_text, to_latex(shown, label=f"tab:{name}"))
-    for name, draw in figures.items():
-        files[f"{name}.pdf"] = partial(lambda own, path: save_for_print(own(), path), draw)
     try:
-        write_all(folder, files, replace)
+        export(figures, displays, folder, replace, data=tables)
     except InputError as error:
         raise InputError(str(error).replace("pass replace=True", "add --replace")) from None

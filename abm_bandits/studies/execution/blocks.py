@@ -16,6 +16,7 @@ from abm_bandits.learners.duels.subsampling import SubsampleDuels
 from abm_bandits.learners.registry import LearnerSpec
 from abm_bandits.learners.rivals.q import QLearning
 from abm_bandits.studies.describe.rivals import beyond_levels, levels_of
+from abm_bandits.studies.execution.keeping import count_settled, mark_curves
 from abm_bandits.studies.execution.progress import following
 from abm_bandits.studies.execution.rivals import record_rivals
 from abm_bandits.worlds.checking import witnesses
@@ -192,14 +193,9 @@ def _record(scenario: Scenario, simulation: Simulation) -> Block:
                 if (best := simulation.benchmarks.latest) is not None:
                     _count_best(votes, today.batch.layout.sizes, best.by_cluster)
         pulls_so_far[:, point] = np.ones(runs) @ pulls
-        for name, values in (
-            curves | {f"measure:{n}": v for n, v in today.measures.items()}
-        ).items():
-            if f"curve:{name}" not in block:
-                block[f"curve:{name}"] = np.full((learners, len(marks), runs), np.nan, np.float32)
-            block[f"curve:{name}"][:, point] = values
-    commonest = (late.argmax(axis=2)[..., None] == np.arange(world.arms)) & (late > 0)
-    settled = commonest.reshape(learners, runs, -1, world.arms)
+        measures = {f"measure:{name}": values for name, values in today.measures.items()}
+        mark_curves(block, point, len(marks), curves | measures)
+    by_run = late.reshape(learners, runs, -1, world.arms)
     if world.network.units == 1 and world.separate and world.still and world.benchmarks:
         block["arm_regret"] = (pulls * _gaps(simulation)).transpose(0, 2, 1)
     if world.benchmarks and not scenario.study.redraw_network:
@@ -213,8 +209,7 @@ def _record(scenario: Scenario, simulation: Simulation) -> Block:
         "pulls": pulls.transpose(0, 2, 1).astype(np.int64),
         "count:changes": changes.cumsum(axis=1),
         "count:pulls": np.diff(pulls_so_far, axis=1, prepend=0),
-        # The clusters of different networks cannot be compared.
-        "count:settled": settled.sum(axis=1)[:, : 0 if scenario.study.redraw_network else None],
+        "count:settled": count_settled(by_run, comparable=not scenario.study.redraw_network),
     }
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from abm_bandits.core.arrays import Array, Floats, Ints, compiled, slices
 from abm_bandits.engine.rivals import Rivals
 from abm_bandits.engine.simulation import Simulation
+from abm_bandits.studies.execution.keeping import count_settled, mark_curves
 from abm_bandits.worlds.checking import witnesses
 
 WATCHED_DAYS = 120
@@ -78,7 +79,7 @@ class _Record:
                 self.rivals.keep_open(self.last > until)
         if point < len(self.marks):
             self._mark(point)
-            self.curves["reward"][:, point:] = self.reward[:, None]
+            self.curves["curve:reward"][:, point:] = self.reward[:, None]
 
     def _stop_runs(self) -> float:
         """End the runs whose time has come, and give the next day on which one can settle."""
@@ -100,11 +101,7 @@ class _Record:
         assert self.simulation.today is not None
         for name, values in self.simulation.today.measures.items():
             found[f"measure:{name}"] = np.where(self.running, values, np.nan)
-        for name, values in found.items():
-            if name not in self.curves:
-                shape = len(self.cut), len(self.marks), len(self.end)
-                self.curves[name] = np.full(shape, np.nan, np.float32)
-            self.curves[name][:, point] = values
+        mark_curves(self.curves, point, len(self.marks), found)
 
     def _watch(self, runs: Ints) -> None:
         today, day = self.simulation.today, self.simulation.day
@@ -128,18 +125,17 @@ class _Record:
 
     def block(self, comparable: bool) -> dict[str, Array]:
         sums, (sellers, runs) = self.sums, self.reward.shape
-        price, late = _mean(sums["price"], sums["offers"]), self.late
+        price = _mean(sums["price"], sums["offers"])
         # A run that has stopped stays at its last prices.
         over = np.append(0, self.marks[:-1])[:, None] >= self.end
-        np.copyto(self.curves["price"], price[:, None], where=over)
-        commonest = (late.argmax(axis=3)[..., None] == np.arange(late.shape[3])) & (late > 0)
+        np.copyto(self.curves["curve:price"], price[:, None], where=over)
         of_run = {
             "days": self.end,
             "settled": self.settled,
             "surplus": _mean(self.surplus, self.buyers),
         }
         return {
-            **{f"curve:{name}": values for name, values in self.curves.items()},
+            **self.curves,
             **{name: np.tile(values, (sellers, 1)) for name, values in of_run.items()},
             "reward": self.reward,
             "price": price,
@@ -149,7 +145,7 @@ class _Record:
             "proven": np.zeros((sellers, 0, runs), bool),
             "pulls": self.pulls.transpose(0, 2, 1),
             "count:pulls": self.counts,
-            "count:settled": commonest.sum(axis=1)[:, : None if comparable else 0],
+            "count:settled": count_settled(self.late, comparable),
         }
 
 

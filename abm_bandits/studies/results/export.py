@@ -14,6 +14,7 @@ from abm_bandits.tables.table import write_csv
 from abm_bandits.viz.latex import Display, to_latex
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 
@@ -23,14 +24,19 @@ def export(
     tables: Mapping[str, Display],
     folder: Path,
     replace: bool,
+    data: Mapping[str, pd.DataFrame] | None = None,
 ) -> list[Path]:
+    """Figures as PDF, tables as LaTeX, and `data` as CSV. By default that is each figure's own."""
     from abm_bandits.viz.style import save_for_print
 
     drawn: Any = lru_cache(1)(lambda name: figures[name]())
     files: dict[str, Callable[[Path], Any]] = {}
     for name in figures:
         files[f"{name}.pdf"] = partial(lambda own, path: save_for_print(drawn(own), path), name)
-        files[f"{name}.csv"] = partial(lambda own, path: write_csv(drawn(own).data, path), name)
+        if data is None:
+            files[f"{name}.csv"] = partial(lambda own, path: write_csv(drawn(own).data, path), name)
+    for name, rows in (data or {}).items():
+        files[f"{name}.csv"] = partial(write_csv, rows)
     for name, table in tables.items():
         files[f"{name}.tex"] = partial(write_text, to_latex(table, label=f"tab:{name}"))
     return write_all(folder, files, replace)
