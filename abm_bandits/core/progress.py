@@ -182,9 +182,12 @@ def load(module: str) -> ModuleType:
 
 @contextmanager
 def under_way(size: float, share: Callable[[], float], day: Callable[[], int]) -> Iterator[None]:
-    """Move the open bar by `size` as `share` goes from 0 to 1. Only a look calls the functions."""
+    """If the innermost stage is a bar, move it by `size` as `share` goes from 0 to 1.
+
+    Only a look calls the functions.
+    """
     line = _line.get()
-    if line is None or (bar := _bar(line.stages)) is None:
+    if line is None or not isinstance(bar := line.stages[-1], Bar):
         yield
         return
     before = reached = bar.here()

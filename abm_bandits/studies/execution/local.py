@@ -18,6 +18,7 @@ from threading import Thread
 
 from abm_bandits.config.scenario import Scenario
 from abm_bandits.core.errors import InputError
+from abm_bandits.core.progress import stage
 from abm_bandits.studies.execution.blocks import Block, run_block
 from abm_bandits.studies.execution.planning import Task
 from abm_bandits.studies.execution.progress import reporting, withdraw
@@ -35,7 +36,8 @@ def run_locally(
     with ExitStack() as stack:
         if (count := min(processes, len(tasks)) - 1) > 0 and share.send(scenarios):
             first = tasks[0].job
-            expected = opening(scenarios[first])
+            with stage("Starting the workers"):  # So the bar does not count these days.
+                expected = opening(scenarios[first])
             stack.callback(share.waiting.clear)
             for early in [early_worker.get(), *[None] * (count - 1)]:
                 worker = early or stack.enter_context(open_worker())

@@ -16,6 +16,7 @@ from nbclient import NotebookClient
 from pandas.testing import assert_frame_equal
 
 from abm_bandits import BehaviorError, Buyer, InputError, Policy, load_scenario, run_study
+from abm_bandits.core import progress
 from abm_bandits.studies.execution import local, planning
 from abm_bandits.studies.execution.planning import Job, Task
 from abm_bandits.studies.execution.workers import open_worker
@@ -148,6 +149,18 @@ def test_a_notebook_has_workers_and_a_bar(tmp_path):
     notebook = nbformat.v4.new_notebook(cells=cells)
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     assert any("4/4 runs" in own.data.get("text/plain", "") for own in notebook.cells[2].outputs)
+
+
+def test_the_bar_does_not_count_the_days_that_test_a_worker(workers, monkeypatch):
+    reached, take = [], local._Share.next
+
+    def noting(share):
+        reached.append(progress._line.get().stages[-1].here())
+        return take(share)
+
+    monkeypatch.setattr(local._Share, "next", noting)
+    run_study(workers=2, block_size=2, **SMALL)
+    assert workers[0][1] and reached == [0] * 4
 
 
 class Late(Buyer, vectorized=True):
