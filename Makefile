@@ -3,7 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run app test bench clean
+# The tests start many processes, each of which would otherwise parse all its modules again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run app test quick lint types pytest bench clean
 
 run: $(VENV)/.core
 	$(BIN)/abm-bandits run hawker
@@ -11,12 +14,22 @@ run: $(VENV)/.core
 app: $(VENV)/.app
 	$(BIN)/abm-bandits serve
 
-test: $(VENV)/.dev
+test: lint
+	@$(MAKE) --no-print-directory -j 2 types pytest
+
+quick: lint
+	@$(MAKE) --no-print-directory pytest TESTS="-m quick"
+
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n auto --dist loadfile
+
+types: $(VENV)/.dev
+	$(BIN)/mypy
+
+pytest: $(VENV)/.dev
+	$(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder $(TESTS)
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py

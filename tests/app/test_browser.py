@@ -20,7 +20,7 @@ from abm_bandits import load_scenario, run_study
 pytest.importorskip("solara")
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
-pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
+pytestmark = pytest.mark.browser
 
 FLAGS = [
     "--disable-gpu",

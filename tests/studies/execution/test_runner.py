@@ -136,7 +136,8 @@ def test_workers_change_nothing_and_need_no_file(tmp_path, workers, monkeypatch)
     assert 0 not in here
 
 
-def test_a_script_needs_no_main_guard(tmp_path):
+def test_a_script_needs_no_main_guard(tmp_path, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS")  # Its workers have one thread, and it has more.
     (tmp_path / "study.py").write_text(PATIENT_PARENT + OWN_CLASSES + COMPARISON + "print('once')")
     done = subprocess.run([sys.executable, tmp_path / "study.py"], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "once\n", "")
