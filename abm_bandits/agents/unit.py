@@ -62,8 +62,12 @@ class Unit(Declaring, CellAgent):
         index, cell = model.enrol(self, like)
         super().__init__(model)
         self.cell = cell
-        plain = not declares(type(self), "vectorized")
-        self.__dict__.update(_index=index, _store=model.store, _keeps_traits=plain)
+        self._take_traits(model.store, index)
+
+    def _take_traits(self, store: Any, index: int) -> None:
+        own = self.__dict__
+        own["_index"], own["_store"] = index, store
+        own["_keeps_traits"] = "vectorized" not in self._declared
 
     def link(self, other: Any, weight: Any = 1.0, where: Any = True) -> None:
         """Link to an agent, or to the unit with this number. A directed link affects `other`."""

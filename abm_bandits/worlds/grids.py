@@ -23,7 +23,10 @@ class Chart:
 
     def cells(self, positions: Floats) -> list[Any]:
         places = ((positions - self.corner) * self.side / self.width).clip(0, self.side - 1)
-        return [self.grid[x, y] for x, y in places.astype(int).tolist()]
+        x, y = places.astype(int).T
+        used, which = np.unique(x * self.side + y, return_inverse=True)
+        cells = [self.grid[divmod(own, self.side)] for own in used.tolist()]
+        return [cells[own] for own in which.tolist()]
 
     def position(self, cell: Any) -> Floats:
         """The middle of a cell, or the nearest place to that on the map."""

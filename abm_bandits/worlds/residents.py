@@ -1,10 +1,14 @@
 """A Mesa model's units as objects, kept in step with its roster."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from mesa.discrete_space import CellAgent
 
+from abm_bandits.agents.mesa_internals import builds_plainly, enrol_blank
 from abm_bandits.agents.read_only import FixedList
 from abm_bandits.agents.runtime.roster import Roster, names
 from abm_bandits.agents.unit import Unit
@@ -29,16 +33,24 @@ class Residents:
 
     def joined(self, units: list[int]) -> None:
         """Build the objects of these units."""
-        roster, own = self.roster, np.array(units)
-        self._cells = self.chart.cells(roster.positions(0 * own, own))[::-1]
+        roster, own, classes = self.roster, np.array(units), self.roster.population.classes
+        cells = self.chart.cells(roster.positions(0 * own, own))
         kinds = roster.population.kind[roster.origins(0 * own, own)].tolist()
-        for number, kind in zip(units, kinds, strict=True):
-            cls = roster.population.classes[kind]
-            cls(self.model)
-            if len(self.numbered) != number + 1:
-                raise BehaviorError(
-                    f"{cls.__name__}.__init__ must call super().__init__(model), and create no unit"
-                )
+        with _no_garbage_collection():
+            if not self.numbered and all(map(builds_plainly, (type(self.model), *classes))):
+                agents = [object.__new__(classes[kind]) for kind in kinds]
+                for number, agent in zip(units, agents, strict=True):
+                    agent._take_traits(self.model.store, number)
+                self.numbered += agents
+                return enrol_blank(self.model, agents, cells)
+            self._cells = cells[::-1]
+            for number, kind in zip(units, kinds, strict=True):
+                classes[kind](self.model)
+                if len(self.numbered) != number + 1:
+                    raise BehaviorError(
+                        f"{classes[kind].__name__}.__init__ must call super().__init__(model), and "
+                        "create no unit"
+                    )
 
     def enrol(self, agent: Unit, like: Unit | None) -> tuple[int, Any]:
         """The number and cell of the agent that is being built."""
@@ -103,3 +115,15 @@ class Residents:
     def _graph(self) -> Any:
         removed = [unit.id for unit in self.numbered if unit._gone]
         return guards.fixed_graph(self.view("network"), removed)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Python would walk all the agents built so far, again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
