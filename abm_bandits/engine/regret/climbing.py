@@ -1,6 +1,7 @@
 """A good arm for each cluster, by local search, where the exact tables would be too large."""
 
 from collections import deque
+from itertools import islice
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
 from abm_bandits.networks.network import Network
 
 MOST_CLUSTERS_FOR_TWO_STARTS = 1000
+ANSWERS_AT_ONCE = 30_000
+"""Enough to hide Python's cost for a question, and few enough to stay in the cache."""
 
 
 def climb(responses: Responses, everyone: Batch, worth: Floats) -> list[Ints]:
@@ -49,8 +52,8 @@ def _touched_by_cluster(network: Network) -> list[Ints]:
     """For each cluster, the border units whose mean its arm can change."""
     owner = network.owner[network.crossing].astype(np.int64)
     cluster = network.cluster[np.concatenate((owner, network.neighbor[network.crossing]))]
-    keys = np.unique(cluster.astype(np.int64) * network.units + np.tile(owner, 2))
-    cluster, unit = np.divmod(keys, network.units)
+    keys = np.sort(cluster.astype(np.int64) * network.units + np.tile(owner, 2))
+    cluster, unit = np.divmod(keys[np.diff(keys, prepend=-1) > 0], network.units)
     return np.split(unit, offsets(np.bincount(cluster, minlength=network.clusters))[1:-1])
 
 
@@ -65,18 +68,43 @@ def _climb(
     """Give one cluster at a time its best arm, until none gains."""
     clusters, arms = inner.shape
     queue, waiting = deque(range(clusters)), np.ones(clusters, bool)
+    most = max(1, ANSWERS_AT_ONCE // (1 + arms * max(map(len, touched))))
+    # Most clusters keep their arm, so the next few are asked together. A change voids the rest.
+    asked: deque[Floats] = deque()
+    ahead = 1
     for _ in range(50 * clusters):
         if not queue:
             break
+        if not asked:
+            turns = {own: touched[own] for own in islice(queue, ahead)}
+            asked.extend(_try_arms(responses, network, day, arms, turns, choice))
+            ahead = min(2 * ahead, most)
         cluster = queue.popleft()
         waiting[cluster] = False
-        sample = stars(network, touched[cluster], day)
-        home = network.cluster[sample.unit]
-        rows = np.where(home == cluster, np.arange(arms)[:, None], choice[home]).astype(ARM)
-        totals = inner[cluster] + responses.ask(sample, rows, len(touched[cluster])).sum(axis=1)
+        totals = inner[cluster] + asked.popleft()
         if totals.max() > totals[choice[cluster]] + 1e-12 * np.abs(totals).max():
-            choice[cluster] = totals.argmax()
+            choice[cluster], ahead = totals.argmax(), 1
+            asked.clear()
+            home = network.cluster[stars(network, touched[cluster], day).unit]
             woken = np.unique(home[~waiting[home] & (home != cluster)])
             waiting[woken] = True
             queue.extend(woken.tolist())
     return choice
+
+
+def _try_arms(
+    responses: Responses,
+    network: Network,
+    day: int,
+    arms: int,
+    touched: dict[int, Ints],
+    choice: Ints,
+) -> list[Floats]:
+    """For each of these clusters, the total of the units it touches with it alone on each arm."""
+    sizes = np.array([len(own) for own in touched.values()])
+    sample = stars(network, np.concatenate(list(touched.values())), day)
+    home, trying = network.cluster[sample.unit], np.repeat(list(touched), sizes)
+    moved = home == np.append(trying, trying[sample.links.me])
+    rows = np.where(moved, np.arange(arms, dtype=ARM)[:, None], choice[home].astype(ARM))
+    rewards = responses.ask(sample, rows, len(trying))
+    return [own.sum(axis=1) for own in np.split(rewards, offsets(sizes)[1:-1], axis=1)]
