@@ -67,13 +67,13 @@ class Network:
         if not directed:
             source, target = np.concatenate((source, target)), np.concatenate((target, source))
             weight = None if weight is None else np.tile(weight, 2)
-        order = np.argsort(target * len(cluster) + source)
+        keys = target * len(cluster) + source
         details.setdefault("ids", np.arange(1, len(cluster) + 1))
         details.setdefault("cluster_names", np.arange(1, cluster.max() + 2))
         return cls(
             start=offsets(np.bincount(target, minlength=len(cluster))),
-            neighbor=source[order].astype(np.int32),
-            weight=None if weight is None else np.asarray(weight, dtype=float)[order],
+            neighbor=(np.sort(keys) % len(cluster)).astype(np.int32),
+            weight=None if weight is None else np.asarray(weight, dtype=float)[np.argsort(keys)],
             cluster=cluster,
             directed=directed,
             **details,

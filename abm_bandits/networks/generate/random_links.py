@@ -15,39 +15,59 @@ def soft_links(points: Floats, reach: float, scale: float, peak: float, rng: Gen
     # An empty margin of cells saves checking for the edge.
     columns = int(x.max()) + 2
     cell = y * columns + x
-    cell_start = offsets(np.bincount(cell, minlength=columns * (y.max() + 2)))
-    members = np.argsort(cell, kind="stable")
-    return _draw_near(points, cell, columns, cell_start, members, reach, scale, peak, rng)
+    steps = (columns * np.arange(-1, 2)[:, None] + np.arange(-1, 2)).ravel()
+    sizes = np.bincount(cell, minlength=columns * (y.max() + 2))
+    end = offsets(sum(np.roll(sizes, step) for step in steps))
+    around, later = np.empty(end[-1], np.uint32), np.empty_like(cell)
+    _list_around(cell, steps, around, end, later)
+    # Numba takes long to compile a loop that allocates, so this one fills buffers.
+    near, squares = np.empty(len(points), np.uint32), np.empty(len(points))
+    neighbours = (around, later, end[cell], near, squares)
+    unit, parts = 0, [np.empty((0, 2), np.int64)]
+    while peak and unit < len(points):
+        links = np.empty((4 * len(points), 2), np.int64)
+        unit, count = _draw_near(unit, points, *neighbours, reach, scale, peak, rng, links)
+        parts.append(links[:count])
+    return np.concatenate(parts)
+
+
+@compiled
+def _list_around(cell: Ints, steps: Ints, around: Ints, end: Ints, later: Ints) -> None:
+    """List for each cell, in order, the units of the nine cells around it.
+
+    `end` goes from each list's start to its end. `later` is where the units after each one begin.
+    """
+    for i in range(len(cell)):
+        for step in steps:
+            around[end[cell[i] + step]] = i
+            end[cell[i] + step] += 1
+        later[i] = end[cell[i]]
 
 
 @compiled
 def _draw_near(
-    points: Floats,
-    cell: Ints,
-    columns: int,
-    cell_start: Ints,
-    members: Ints,
-    reach: float,
-    scale: float,
-    peak: float,
-    rng: Generator,
-) -> Ints:
-    ends, near = [0][:0], np.empty(len(points) + 1, np.int64)
-    x, y = points[:, 0].copy(), points[:, 1].copy()
-    for i in range(len(points) if peak else 0):
-        found = 0
-        for middle in (cell[i] - columns, cell[i], cell[i] + columns):
-            for j in members[cell_start[middle - 1] : cell_start[middle + 2]]:
-                near[found] = j
-                found += (j > i) & ((x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 <= reach * reach)
-        # Pairs draw in the order of their units, so the network does not depend on the cells.
-        near[:found].sort()
-        for j in near[:found]:
-            luck, squared = rng.random(), (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2
-            if luck < peak and luck < peak * math.exp(-squared / scale**2):
-                ends.append(i)
-                ends.append(j)
-    return np.array(ends).reshape(-1, 2)
+    i: int, points: Floats, around: Ints, later: Ints, end: Ints, near: Ints, squares: Floats,
+    reach: float, scale: float, peak: float, rng: Generator, links: Ints,
+) -> tuple[int, int]:  # fmt: skip
+    """Fill `links` from unit `i` on, and return the next unit and the count of links.
+
+    Pairs draw in the order of their units, so the network does not depend on the cells.
+    """
+    count = 0
+    while i < len(points) and count + len(points) <= len(links):
+        found, x, y = np.uint64(0), points[i, 0], points[i, 1]
+        for j in around[later[i] : end[i]]:
+            across, up = x - points[j, 0], y - points[j, 1]
+            near[found], squares[found] = j, across * across + up * up
+            found += np.uint64(squares[found] <= reach * reach)
+        for k in range(found):
+            luck, z = rng.random(), squares[k] / (scale * scale)
+            # exp(z) is above 1 + z^2 / 2, which rules out most pairs more cheaply.
+            if luck * (1 + z * z / 2) <= peak and luck < peak * math.exp(-z):
+                links[count, 0], links[count, 1] = i, near[k]
+                count += 1
+        i += 1
+    return i, count
 
 
 def random_links(units: int, chance: float, rng: Generator) -> Ints:

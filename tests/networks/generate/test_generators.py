@@ -4,7 +4,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from abm_bandits import InputError
 from abm_bandits.networks.generate.generators import Blocks, City, Geometric, Listed
-from abm_bandits.networks.generate.random_links import random_links
+from abm_bandits.networks.generate.random_links import random_links, soft_links
 from abm_bandits.networks.links import links_among
 from abm_bandits.networks.network import Network
 
@@ -85,3 +85,14 @@ def test_sums_over_links_equal_matrix_products(directed):
         assert links.total(values[links.other])[own] == pytest.approx(among @ values[own])
         mean = among @ values[own] / np.maximum(among.sum(axis=1), 1e-300)
         assert links.total(values[links.other], mean=True)[own] == pytest.approx(mean)
+
+
+@pytest.mark.parametrize(("reach", "scale", "peak"), [(0.2, 0.05, 0.3), (2.0, 9.0, 1.0), (1, 1, 0)])
+def test_soft_links_are_one_draw_for_each_pair_within_reach_in_order(reach, scale, peak):
+    points = np.random.default_rng(0).random((300, 2))
+    pairs = np.column_stack(np.triu_indices(300, 1))
+    distance = np.hypot(*(points[pairs[:, 0]] - points[pairs[:, 1]]).T)
+    pairs, distance = pairs[distance <= reach], distance[distance <= reach]
+    luck = np.random.default_rng(1).random(len(pairs))
+    links = soft_links(points, reach, scale, peak, np.random.default_rng(1))
+    assert np.array_equal(links, pairs[luck < peak * np.exp(-((distance / scale) ** 2))])
