@@ -32,7 +32,7 @@ def builds_plainly(cls: type) -> bool:
     """Whether `enrol_blank` does all that this class of agent or model would."""
     own = BUILDING if issubclass(cls, mesa.Agent) else {"register_agent", "agents"}
     taking_part = (base for base in cls.__mro__[:-1] if own & vars(base).keys())
-    return not (any(map(is_users, taking_part)) or getattr(cls, "_datasets", ()))
+    return not any(map(is_users, taking_part)) and not vars(cls).get("_datasets")
 
 
 def enrol_blank(model: Any, agents: list[Any], cells: list[Any]) -> None:
@@ -40,7 +40,8 @@ def enrol_blank(model: Any, agents: list[Any], cells: list[Any]) -> None:
 
     Mesa itself takes the first of each class and of each cell, and so makes room for the rest.
     """
-    everyone, by_class = model.agents._agents, {}
+    everyone = model.agents._agents
+    by_class: dict[type, Any] = {}
     for number, (agent, cell) in enumerate(zip(agents, cells, strict=True), 1):
         own, cls = agent.__dict__, type(agent)
         own["model"], own["unique_id"], own["pos"], own["_mesa_cell"] = model, number, None, cell

@@ -3,9 +3,12 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from abm_bandits.core.arrays import Floats, Ints, compiled
+from abm_bandits.core.arrays import Floats, Ints, Records, compiled, prefetch, record_type
 
 SWEEPS = 12
+AHEAD = 24
+"""How many links ahead a sweep asks for memory. A large network's groups do not fit in a cache."""
+_GROUP = record_type("pull", "strength", "units")
 
 
 def louvain(links: csr_array, cap: int, rng: np.random.Generator) -> Ints:
@@ -13,7 +16,8 @@ def louvain(links: csr_array, cap: int, rng: np.random.Generator) -> Ints:
     units = links.shape[0]
     group, before = np.arange(units), units + 1
     while (groups := group.max() + 1) < before:
-        joined = improve(between(links, group), np.bincount(group), np.arange(groups), cap, 0, rng)
+        coarse = between(links, group) if groups < units else links
+        joined = improve(coarse, np.bincount(group), np.arange(groups), cap, 0, rng)
         # Letting single units move again undoes early mistakes, which sparse networks invite.
         group = improve(links, np.ones(units, dtype=np.int64), joined[group], cap, 0, rng)
         group, before = np.unique(group, return_inverse=True)[1], groups
@@ -30,49 +34,51 @@ def improve(
     links: csr_array, size: Ints, group: Ints, cap: int, floor: int, rng: np.random.Generator
 ) -> Ints:
     """Move nodes while modularity rises, but no group past `cap` units or under `floor`."""
-    start, neighbor, group = (a.astype(np.int64) for a in (links.indptr, links.indices, group))
-    order = rng.permutation(len(size))
-    strength = links.sum(axis=1).astype(float)
-    group_size = np.bincount(group, size, len(size)).astype(np.int64)
-    group_strength = np.bincount(group, strength, len(size)).astype(float)
-    share = strength / (strength.sum() or 1)
-    weight, pull = links.data.astype(float), np.zeros(len(size))
+    order, strength = rng.permutation(len(size)), links.sum(axis=1).astype(float)
+    groups = np.zeros(len(size), _GROUP)
+    groups["units"] = np.bincount(group, size, len(size))
+    groups["strength"] = np.bincount(group, strength, len(size))
+    # Every sweep then reads the links from first to last, and not all over the memory.
+    rows, group = links[order], group.astype(np.int32)
+    visits = (order, size[order], strength[order], strength[order] / (strength.sum() or 1))
+    entries = (rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(float))
     for _ in range(SWEEPS):
-        moves = _sweep(
-            start, neighbor, weight, order, size, strength, share,
-            group, group_size, group_strength, pull, cap, floor,
-        )  # fmt: skip
-        if moves <= len(size) // 1000:
+        if _sweep(*visits, *entries, group, groups, cap, floor) <= len(size) // 1000:
             break
     return group
 
 
 @compiled
 def _sweep(
-    start: Ints, neighbor: Ints, weight: Floats, order: Ints, size: Ints, strength: Floats,
-    share: Floats, group: Ints, group_size: Ints, group_strength: Floats, pull: Floats,
-    cap: int, floor: int,
+    order: Ints, size: Ints, strength: Floats, share: Floats, start: Ints, neighbor: Ints,
+    weight: Floats, group: Ints, groups: Records, cap: int, floor: int,
 ) -> int:  # fmt: skip
-    moves = 0
-    for node in order:
-        own = best = group[node]
-        if group_size[own] - size[node] < floor:
+    """Give each node in turn its best group, and count the moves."""
+    moves, last = 0, len(neighbor) - 1
+    for turn, node in enumerate(order):
+        prefetch(group, order[min(turn + 8, len(order) - 1)])
+        prefetch(groups, np.int64(group[order[min(turn + 4, len(order) - 1)]]))
+        best = group[node]
+        own = groups[best]
+        if own.units - size[turn] < floor:
             continue
-        for entry in range(start[node], start[node + 1]):
+        for entry in range(start[turn], start[turn + 1]):
+            prefetch(group, np.int64(neighbor[min(entry + 2 * AHEAD, last)]))
+            prefetch(groups, np.int64(group[neighbor[min(entry + AHEAD, last)]]))
             if neighbor[entry] != node:
-                pull[group[neighbor[entry]]] += weight[entry]
-        group_size[own] -= size[node]
-        group_strength[own] -= strength[node]
+                groups[group[neighbor[entry]]].pull += weight[entry]
+        own.units -= size[turn]
+        own.strength -= strength[turn]
         # The margin stops rounding errors from moving a node back and forth.
-        most = pull[own] - share[node] * group_strength[own] + 1e-9 * strength[node]
-        for entry in range(start[node], start[node + 1]):
-            other = group[neighbor[entry]]
-            gain = pull[other] - share[node] * group_strength[other]
-            if pull[other] > 0 and gain > most and group_size[other] + size[node] <= cap:
-                best, most = other, gain
-            pull[other] = 0.0
+        most = own.pull - share[turn] * own.strength + 1e-9 * strength[turn]
+        for entry in range(start[turn], start[turn + 1]):
+            other = groups[group[neighbor[entry]]]
+            gain = other.pull - share[turn] * other.strength
+            if gain > most and other.pull > 0 and other.units + size[turn] <= cap:
+                best, most = group[neighbor[entry]], gain
+            other.pull = 0.0
+        moves += best != group[node]
         group[node] = best
-        group_size[best] += size[node]
-        group_strength[best] += strength[node]
-        moves += best != own
+        groups[best].units += size[turn]
+        groups[best].strength += strength[turn]
     return moves

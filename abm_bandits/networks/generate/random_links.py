@@ -17,7 +17,7 @@ def soft_links(points: Floats, reach: float, scale: float, peak: float, rng: Gen
     cell = y * columns + x
     steps = (columns * np.arange(-1, 2)[:, None] + np.arange(-1, 2)).ravel()
     sizes = np.bincount(cell, minlength=columns * (y.max() + 2))
-    end = offsets(sum(np.roll(sizes, step) for step in steps))
+    end = offsets(np.sum([np.roll(sizes, step) for step in steps], axis=0))
     around, later = np.empty(end[-1], np.uint32), np.empty_like(cell)
     _list_around(cell, steps, around, end, later)
     # Numba takes long to compile a loop that allocates, so this one fills buffers.

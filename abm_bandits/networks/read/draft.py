@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from abm_bandits.core.arrays import Array, Floats, Ints
 from abm_bandits.core.errors import InputError
@@ -72,27 +74,36 @@ class Draft:
         units = len(self.ids)
         if self.mutual:
             source, target = np.minimum(source, target), np.maximum(source, target)
-        code, which = np.unique(source * units + target, return_inverse=True)
+        code, _, weight = _merged(source * units + target, weight, weighted)
         adding = ", adding their weights" * weighted
         self.note(f"Merged {{}}{adding}.", len(source) - len(code), "repeated link")
-        weight = np.bincount(which, weight, len(code)).astype(float)
-        links = np.column_stack(np.divmod(code, units))
+        source, target = np.divmod(code, units)
+        links = np.column_stack((source, target))
         if directed and self.mutual:
             links, weight = np.vstack((links, links[:, ::-1])), np.tile(weight, 2)
         elif not directed:
-            code, which = np.unique(np.sort(links) @ [units, 1], return_inverse=True)
+            code = np.minimum(code, target * units + source)
+            code, ways, weight = _merged(code, weight, weighted)
             averaging = ", averaging the two weights" * weighted
             self.note(f"Merged {{}} given both ways{averaging}.", len(links) - len(code), "link")
-            lone = self.oriented * (np.bincount(which) == 1).sum()
+            lone = self.oriented * (ways == 1).sum()
             self.note("Made {} mutual, as network.directed is not set.", lone, "one-way link")
-            weight = np.bincount(which, weight) / np.bincount(which)
-            links = np.column_stack(np.divmod(code, units))
+            links, weight = np.column_stack(np.divmod(code, units)), weight / ways
         return links, weight if weighted else None
 
     def note(self, template: str, count: Any, noun: str) -> None:
         """Add a note about a count, unless that is 0."""
         if count:
             self.notes.append(template.format(counted(count, noun)))
+
+
+def _merged(code: Ints, weight: Floats, weighted: bool) -> tuple[Ints, Ints, Floats]:
+    """The distinct codes, how often each occurs and, if `weighted`, its total weight."""
+    if not weighted:  # Sorting alone is several times as fast as finding where each code went.
+        code, counts = np.unique(code, return_counts=True)
+        return code, counts, counts.astype(float)
+    code, which, counts = np.unique(code, return_inverse=True, return_counts=True)
+    return code, counts, np.bincount(which, weight, len(code)).astype(float)
 
 
 def listed(names: Sequence[str] | pd.Index, limit: int = 10) -> str:
@@ -147,9 +158,20 @@ def typed(names: pd.Index) -> Array:
     return np.array(names.tolist(), dtype=str)
 
 
+def factorized(names: pd.Index) -> tuple[Ints, pd.Index]:
+    """`names.factorize()`. Whole numbers go as integers, whose table is far smaller."""
+    text = pa.array(names)
+    with suppress(pa.ArrowInvalid):
+        numbers = text.cast(pa.int64())
+        if not text.null_count and numbers.cast(text.type).equals(text):
+            codes, distinct = pd.factorize(numbers.to_numpy())
+            return codes, pd.Index(pd.array(pa.array(distinct).cast(text.type), dtype=TEXT))
+    return names.factorize()
+
+
 def natural_codes(names: pd.Index) -> tuple[Ints, pd.Index]:
     """Each name's place among the distinct names, which are ordered with 2 before 10."""
-    codes, distinct = names.factorize()
+    codes, distinct = factorized(names)
     numbers = pd.to_numeric(distinct.to_numpy(object), errors="coerce")
     if np.isnan(numbers).any():
         keys = [(_natural(name), name) for name in distinct.tolist()]

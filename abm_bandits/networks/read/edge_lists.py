@@ -12,6 +12,7 @@ from abm_bandits.networks.read.draft import (
     Draft,
     as_ids,
     doubt,
+    factorized,
     listed,
     natural_codes,
     refuse_misspelt,
@@ -69,15 +70,16 @@ def read_edge_list(rows: Table, options: ReadOptions) -> Draft:
     source, target = map(table.column, names or _unnamed_ends(table, header))
 
     ends = pd.Index(pd.concat([table.text(source, False), table.text(target, False)]))
-    absent = np.asarray(ends.str.lower().isin(MISSING))
+    which, distinct = factorized(ends)
+    absent = np.asarray(distinct.str.lower().isin(MISSING))
     # Among numbered units NA is a missing answer. Among named ones it may be Namibia.
-    if not (all_numbers := np.all(ends[~absent].str.fullmatch(_NUMBER))):
+    if not (all_numbers := np.all(distinct[~absent].str.fullmatch(_NUMBER))):
         for column in (source, target):
             table.text(column)
         absent[:] = False
-    codes = np.full(len(ends), -1)
-    codes[~absent], ids = natural_codes(as_ids(ends[~absent]))
-    pairs = codes.reshape(2, -1)
+    codes = np.full(len(distinct), -1)
+    codes[~absent], ids = natural_codes(as_ids(distinct[~absent]))
+    pairs = codes[which].reshape(2, -1)
     whole = (pairs >= 0).all(axis=0)
     if not whole.any():
         raise InputError(f"no row of {table.name} has both ends of a link")

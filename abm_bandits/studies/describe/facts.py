@@ -136,8 +136,7 @@ def _sufficiency(state: State, day: int, best: int, tolerance: float) -> dict[st
     Each cluster is put on one arm and all the others on another. Only border units can notice.
     """
     world, network = state.world, state.world.network
-    crossing = network.cluster[network.owner] != network.cluster[network.neighbor]
-    border = np.flatnonzero(np.bincount(network.owner[crossing], minlength=network.units))
+    border = np.flatnonzero(network.on_border)
     effort = 500_000 if world.needs_agents else 100_000_000
     most = int(np.clip(np.sqrt(effort / (1 + (network.degree[border] + 1).sum())), 3, 24))
     spaced = np.linspace(0, world.arms - 1, min(most, world.arms)).round().astype(int)
@@ -147,10 +146,10 @@ def _sufficiency(state: State, day: int, best: int, tolerance: float) -> dict[st
         centres = border[first : first + BORDER_CHUNK]
         sample, home = stars(network, centres, day), network.cluster[centres]
         inside = network.cluster[sample.unit] == np.append(home, home[sample.links.me])
-        for own, other in np.ndindex(len(tried), len(tried)):
-            arms = np.where(inside, tried[own], tried[other]).astype(ARM)
-            rewards = state.responses.ask(sample, arms[None], len(centres))[0]
-            totals[:, own, other] += np.bincount(home, rewards, network.clusters)
+        for own, arm in enumerate(tried):
+            arms = np.where(inside, arm, tried[:, None]).astype(ARM)
+            for other, rewards in enumerate(state.responses.ask(sample, arms, len(centres))):
+                totals[:, own, other] += np.bincount(home, rewards, network.clusters)
     shifts = totals - np.einsum("ckk->ck", totals)[:, :, None]
     shifts = np.abs(shifts).max(axis=2) / np.maximum(network.cluster_sizes, 1)[:, None]
     all_tried = not len(border) or len(tried) == world.arms

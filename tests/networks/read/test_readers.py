@@ -8,7 +8,9 @@ import pytest
 from scipy import io, sparse
 
 from abm_bandits.core.errors import InputError
+from abm_bandits.networks.read.draft import factorized
 from abm_bandits.networks.read.imported import read_network
+from abm_bandits.tables.table import TEXT
 
 PATH = {(1, 2), (2, 3), (3, 4)}
 
@@ -242,3 +244,11 @@ def test_gml_as_gephi_writes_it(read):
 def test_tables_as_r_writes_them(read, text):
     network = read(text, "table.txt")
     assert list(network.ids) == ["a", "b", "c"] and network.pairs().tolist() == [[0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize("odd", ["-3", "007", "+7", "-0", "0x7", " 7", "", "1e3", "9" * 20, None])
+def test_names_are_told_apart_as_text_even_where_all_are_numbers(odd):
+    names = pd.Index(["7", "0", odd, "12", "7", odd], dtype=TEXT)
+    (codes, distinct), expected = factorized(names), names.factorize()
+    assert np.array_equal(codes, expected[0])
+    pd.testing.assert_index_equal(distinct, expected[1])
