@@ -131,7 +131,7 @@ def _cells(body: str, separator: str, widest: int, first_line: int, name: str) -
         place: cells.array.take(np.where(place < widths, starts[:-1] + place, -1), allow_fill=True)
         for place in range(min(widths.max(), widest))
     }
-    return pd.DataFrame(columns, index=lines)
+    return pd.DataFrame(columns, index=lines).apply(trimmed)
 
 
 def _unless_header(comment: re.Match[str], keys: set[str]) -> str:
@@ -224,8 +224,12 @@ def read_typed(path: Path) -> pd.DataFrame | None:
         raise InputError(f"cannot read {path}: {str(failure).splitlines()[0]}") from None
 
 
+def trimmed(cells: pd.Series) -> pd.Series:
+    return cells.fillna("").str.strip()
+
+
 def from_frame(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
-    """The header is row -1, so that rows are numbered by position."""
+    """Trimmed cells. The header is row -1, so that rows are numbered by position."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     columns = {}
@@ -236,7 +240,7 @@ def from_frame(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
             codes, values = column.map(str).factorize()
         # Missing cells have code -1, and so take the last spelling.
         parts = pa.array([str(name)]), _spell_all(values, decimal), pa.array([""])
-        spellings = pd.array(pa.concat_arrays(parts), dtype=TEXT)
+        spellings = trimmed(pd.Series(pa.concat_arrays(parts), dtype=TEXT)).array
         places = np.concatenate(([0], np.where(codes < 0, -1, codes + 1)))
         columns[place] = spellings.take(places)
     return pd.DataFrame(columns, index=np.arange(-1, len(frame)))
@@ -282,4 +286,5 @@ def from_workbook(
         raise InputError(f"sheet {sheet!r} of {path.name} is empty")
     cells = list(found.values())
     first = _first_row(cells[:SAMPLE], keys)
-    return pd.DataFrame(cells[first:], index=list(found)[first:], dtype=TEXT), first, chosen
+    frame = pd.DataFrame(cells[first:], index=list(found)[first:], dtype=TEXT)
+    return frame.apply(trimmed), first, chosen

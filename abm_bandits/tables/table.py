@@ -185,7 +185,7 @@ class Table:
         repeats = alike.index[(alike == header).all(axis=1)]
         notes = (f"Skipped {len(repeats)} repeats of the header.",) if len(repeats) else ()
         names = [" ".join(name.split()) or f"column {place}" for place, name in header.items()]
-        cells = body.drop(repeats).set_axis(names, axis=1)
+        cells = (body.drop(repeats) if len(repeats) else body).set_axis(names, axis=1)
         return replace(self, cells=cells, notes=self.notes + notes, first_width=None)
 
 
@@ -239,13 +239,13 @@ def read_rows(
         )
         cells, separator, width, skipped = from_text(text, name, keys, separator)
     cells = cells.set_axis([str(place + 1) for place in range(cells.shape[1])], axis=1)
-    cells = cells.apply(lambda column: column.fillna("").str.strip())
     filled = (cells != "").to_numpy(bool)
     if not filled.any():
         raise InputError(f"{name} is empty")
     notes = [f"Read only the sheet {chosen!r} of {name}."] if chosen else []
     notes += [f"Skipped {skipped} title line(s) at the top of {name}."] if skipped else []
-    cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
+    rows, columns = filled.any(axis=1), filled.any(axis=0)
+    cells = cells.loc[slice(None) if rows.all() else rows, columns]
     return Table(cells, name, separator, decimal, option, tuple(notes), width)
 
 
