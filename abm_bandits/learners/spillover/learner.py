@@ -112,8 +112,8 @@ class SpilloverLearner(DrawingLearner):
 
     def forget(self, stale: Array) -> None:
         runs = np.asarray(stale.any(axis=1))
-        self.renew(runs, "sums", "effects", "root", "falling_back")
-        self.renew(runs, "earnings", "overestimates", "seen")
+        standing = "earnings", "overestimates", "seen", "falling_back"
+        self.renew(runs, "sums", "effects", "root", *standing)
         self.fallback.forget(np.broadcast_to(runs[:, None], stale.shape))
 
     def expected(self, batch: Batch, arms: Ints) -> Expected:
