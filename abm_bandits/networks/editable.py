@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abm_bandits.core.arrays import Array, Floats, Ints, compiled, offsets, slices
+from abm_bandits.core.arrays import Array, Floats, Ints, compiled, inlined, offsets, slices
 from abm_bandits.networks.links import Links, among
 from abm_bandits.networks.network import Network
 
@@ -79,6 +79,10 @@ class EditableLinks:
 
     def isolate(self, run: Ints, unit: Ints) -> None:
         """Cut all the links of these units."""
+        if self.directed:  # A row does not say whom its unit affects.
+            cut = np.zeros((self.runs, self.size), bool)
+            cut[run, unit] = True
+            _drop_sources(self.rows, np.unique(run), cut)
         _isolate(self.rows, self.size, run, unit, self.directed)
 
 
@@ -108,7 +112,7 @@ def _set(
     return len(run)
 
 
-@compiled
+@inlined
 def _put(rows: Any, node: int, other: int, pull: float) -> bool:
     """False if there is no room."""
     first, last, end, neighbor, weight, used = rows
@@ -145,12 +149,19 @@ def _put(rows: Any, node: int, other: int, pull: float) -> bool:
 
 
 @compiled
+def _drop_sources(rows: Any, runs: Ints, cut: Array) -> None:
+    size = cut.shape[1]
+    for run in runs:
+        for node in range(run * size, (run + 1) * size):
+            for entry in range(rows.last[node] - 1, rows.first[node] - 1, -1):
+                if cut[run, rows.neighbor[entry]]:
+                    _put(rows, node, rows.neighbor[entry], 0.0)
+
+
+@compiled
 def _isolate(rows: Any, size: int, run: Ints, unit: Ints, directed: bool) -> None:
     for i in range(len(run)):
         node = run[i] * size + unit[i]
-        if directed:  # A row does not say whom its unit affects.
-            for other in range(size):
-                _put(rows, run[i] * size + other, unit[i], 0.0)
         for entry in range(rows.first[node], rows.last[node] * (not directed)):
             _put(rows, run[i] * size + rows.neighbor[entry], unit[i], 0.0)
         rows.last[node] = rows.first[node]

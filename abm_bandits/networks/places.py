@@ -13,7 +13,9 @@ from abm_bandits.networks.network import Network
 FEW_ANCHORS = 100
 """Up to this many, trying each beats a tree."""
 FEW_MOVERS = 30
-"""Up to this many in a run, trying every other unit beats sorting them from west to east."""
+"""Up to this many in a run, trying every other unit beats sorting them by place."""
+STEPS = 8
+"""The map is cut into columns as wide as a link's reach, and rows so many times as narrow."""
 
 
 class Places:
@@ -55,7 +57,16 @@ class Places:
         """
         if self.rule is None:
             return np.empty((0, 3), np.int64)
-        return _links(position, exists, run, unit, *self.rule, self._key)
+        (low, _, _, reach), (runs, size) = self.rule, exists.shape
+        places, movers = position.reshape(-1, 2), run * size + unit
+        nodes: Ints = np.flatnonzero(exists)
+        if low == 0 and len(run) > FEW_MOVERS * runs:
+            nodes, first, last = _nearby(places, nodes, movers, size, reach)
+        else:
+            start = np.searchsorted(nodes, size * np.arange(runs + 1))[:, None]
+            first, last = start[run], start[run + 1]
+        pairs = _links(places, size, movers, nodes, first, last, *self.rule, self._key)
+        return np.column_stack((pairs[:, 0] // size, pairs % size))
 
     @cached_property
     def _tree(self) -> Any:
@@ -75,41 +86,52 @@ def _nearest(anchors: Floats, points: Floats) -> Ints:
     return nearest
 
 
+def _nearby(
+    places: Floats, nodes: Ints, movers: Ints, size: int, reach: float
+) -> tuple[Ints, Ints, Ints]:
+    """The nodes in a new order, and for each mover three slices of it with all within reach."""
+    corner = places.min()
+    extent = places.max() - corner
+    width = max(1.001 * reach, extent / size) or 1.0
+    side = int(extent / width) + 3  # An empty margin saves checking for the edge.
+
+    def cell(own: Ints) -> Ints:
+        x, y = (places[own].T - corner) / width + 1
+        return (own // size * side + x.astype(int)) * side * STEPS + (y * STEPS).astype(int)
+
+    cells = cell(nodes)
+    order = np.argsort(cells)
+    cells, middle = cells[order], cell(movers)[:, None] + side * STEPS * np.arange(-1, 2)
+    first, last = cells.searchsorted(middle - STEPS), cells.searchsorted(middle + STEPS, "right")
+    return nodes[order], first, last
+
+
 @compiled
 def _links(
-    position: Floats,
-    exists: Array,
-    run: Ints,
-    unit: Ints,
-    low: float,
-    high: float,
-    scale: float,
-    reach: float,
-    key: np.uint64,
-) -> Ints:
+    places: Floats, size: int, movers: Ints, nodes: Ints, first: Ints, last: Ints,
+    low: float, high: float, scale: float, reach: float, key: np.uint64,
+) -> Ints:  # fmt: skip
+    """Pairs of a mover and a node in its slices. Unit u of run r is node `r * size + u`."""
     found: Any = [0][:0]
-    movers = np.bincount(run, minlength=len(exists))
-    everyone: Ints = np.arange(exists.shape[1])
-    by_x, xs, sorted_run = everyone, np.empty(0), -1
-    for i in range(len(run)):
-        places, there, me, others = position[run[i]], exists[run[i]], unit[i], everyone
-        x, y = places[me, 0], places[me, 1]
-        if low == 0 and movers[run[i]] > FEW_MOVERS:
-            if sorted_run != run[i]:
-                by_x, sorted_run = np.argsort(places[:, 0]), run[i]
-                xs = places[:, 0][by_x]
-            margin = 1.001 * reach  # The exact test follows.
-            others = by_x[np.searchsorted(xs, x - margin) : np.searchsorted(xs, x + margin)]
-        for other in others:
-            square = (places[other, 0] - x) ** 2 + (places[other, 1] - y) ** 2
-            near = square <= reach * reach
-            if (near | (low > 0)) & there[other] & (other != me):
-                draw = pair_draw(key, int(min(me, other)), int(max(me, other)))
-                if draw < low or (
-                    near and draw < high and draw < low + (high - low) * np.exp(-square / scale**2)
-                ):
-                    found.extend((run[i], me, other))
-    return np.array(found).reshape(-1, 3)
+    near, squares = np.empty(size, np.int64), np.empty(size)
+    within = np.inf if low > 0 else reach * reach
+    for i, me in enumerate(movers):
+        x, y, count, base = places[me, 0], places[me, 1], np.uint64(0), me - me % size
+        for part in range(first.shape[1]):
+            for other in nodes[first[i, part] : last[i, part]]:
+                across, up = places[np.uint64(other), 0] - x, places[np.uint64(other), 1] - y
+                near[count], squares[count] = other, across * across + up * up
+                count += np.uint64((squares[count] <= within) & (other != me))
+        for k in range(count):
+            other, z = near[k], squares[k] / scale**2
+            draw = pair_draw(key, min(me, other) - base, max(me, other) - base)
+            # exp(z) is above 1 + z^2 / 2, which rules out most pairs more cheaply.
+            if (draw - low) * (1 + z * z / 2) <= high and (
+                draw < low
+                or (squares[k] <= reach * reach and draw < low + (high - low) * np.exp(-z))
+            ):
+                found.extend((me, other))
+    return np.array(found).reshape(-1, 2)
 
 
 @compiled

@@ -12,6 +12,7 @@ from abm_bandits.agents.mesa_internals import builds_plainly, enrol_blank
 from abm_bandits.agents.read_only import FixedList
 from abm_bandits.agents.runtime.roster import Roster, names
 from abm_bandits.agents.unit import Unit
+from abm_bandits.core.arrays import Array
 from abm_bandits.core.errors import BehaviorError
 from abm_bandits.core.streams import stream
 from abm_bandits.networks.network import Network
@@ -95,10 +96,10 @@ class Residents:
 
     def name_of(self, unit: int) -> Any:
         first = self.roster.network
-        return (first.ids if unit < first.units else names(first, unit + 1)).item(unit)
+        return (first.ids if unit < first.units else self.view("ids")).item(unit)
 
     def view(self, name: str) -> Any:
-        """The "units", "network" or "graph" as they are now."""
+        """The "units", "ids", "network" or "graph" as they are now."""
         if self._version != self.roster.version:
             self._version, self._views = self.roster.version, {}
         if name not in self._views:
@@ -107,6 +108,9 @@ class Residents:
 
     def _units(self) -> list[Any]:
         return FixedList(unit for unit in self.numbered if not unit._gone)
+
+    def _ids(self) -> Array:
+        return names(self.roster.network, int(self.roster.count[0]))
 
     def _network(self) -> Network:
         roster = self.roster
