@@ -42,9 +42,10 @@ def stars(network: Network, centres: Ints, day: int) -> Sample:
     entries, size = slices(network.start[centres], degree), len(centres) + int(degree.sum())
     me = np.repeat(np.arange(len(centres), dtype=POSITION), degree)
     weight = UNWEIGHTED if network.weight is None else network.weight[entries]
-    strength = np.bincount(me, weight if len(weight) else None, size).astype(float)
+    strength = np.zeros(size)
+    strength[: len(centres)] = np.bincount(me, weight, len(centres)) if len(weight) else degree
     links = Links(me, np.arange(len(centres), size, dtype=POSITION), weight, strength)
-    unit = np.concatenate((centres, network.neighbor[entries])).astype(np.int64)
+    unit = np.concatenate((centres, network.neighbor[entries]), dtype=np.int64)
     return Sample(day, unit, np.zeros(size, np.int64), links)
 
 
@@ -104,7 +105,7 @@ def _try_arms(
     sizes = np.array([len(own) for own in touched.values()])
     sample = stars(network, np.concatenate(list(touched.values())), day)
     home, trying = network.cluster[sample.unit], np.repeat(list(touched), sizes)
-    moved = home == np.append(trying, trying[sample.links.me])
-    rows = np.where(moved, np.arange(arms, dtype=ARM)[:, None], choice[home].astype(ARM))
+    moved = home == np.append(trying, trying.take(sample.links.me))
+    rows = np.where(moved, np.arange(arms, dtype=ARM)[:, None], choice.astype(ARM).take(home))
     rewards = responses.ask(sample, rows, len(trying))
     return [own.sum(axis=1) for own in np.split(rewards, offsets(sizes)[1:-1], axis=1)]

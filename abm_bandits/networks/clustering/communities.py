@@ -26,8 +26,9 @@ def louvain(links: csr_array, cap: int, rng: np.random.Generator) -> Ints:
 
 def between(links: csr_array, group: Ints) -> csr_array:
     """The total weight of links between each pair of groups."""
-    entries, groups = links.tocoo(), group.max() + 1
-    return csr_array((entries.data, (group[entries.row], group[entries.col])), (groups, groups))
+    group, groups = group.astype(np.int32), group.max() + 1
+    ends = np.repeat(group, np.diff(links.indptr)), group[links.indices]
+    return csr_array((links.data, ends), (groups, groups))
 
 
 def improve(
@@ -41,7 +42,8 @@ def improve(
     # Every sweep then reads the links from first to last, and not all over the memory.
     rows, group = links[order], group.astype(np.int32)
     visits = (order, size[order], strength[order], strength[order] / (strength.sum() or 1))
-    entries = (rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(float))
+    neighbor, weight = np.asarray(rows.indices, np.int32), np.asarray(rows.data, float)
+    entries = (rows.indptr.astype(np.int64), neighbor, weight)
     for _ in range(SWEEPS):
         if _sweep(*visits, *entries, group, groups, cap, floor) <= len(size) // 1000:
             break
