@@ -4,7 +4,6 @@
 whose names hold one, as in `python benchmarks/growth.py advise page`.
 """
 
-import io
 import json
 import math
 import sys
@@ -12,7 +11,6 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -99,6 +97,8 @@ def scenario(name: str, sizes: dict[str, int], learners: Any = None) -> ab.Scena
         world["changes"] = [world["changes"][0] | {"day": sizes["days"] // 2}]
         if "spillover" in world["changes"][0]:
             world["changes"][0] |= {"over": 20, "spillover": np.linspace(6, 0, arms).tolist()}
+    if "links" in world:
+        world["links"] = "distance"
     if "stock" in world:
         world["stock"] = sizes["units"]
     if "sellers" in world:
@@ -134,7 +134,7 @@ def reporting(name: str, sizes: dict[str, int]) -> Work:
     """The study with its files, figures and page, as the command `run` writes them."""
 
     def work() -> None:
-        with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
+        with tempfile.TemporaryDirectory() as folder:
             run_study(scenario(name, sizes), workers=1, progress=False, out=folder)
 
     return work
@@ -158,18 +158,15 @@ def serving(name: str, sizes: dict[str, int]) -> Work:
     return work
 
 
-def floored(sizes: dict[str, int]) -> ab.Scenario:
-    return scenario("hawker", sizes, with_options(floor=0.3 / sizes["arms"]))
-
-
 def designing(sizes: dict[str, int]) -> Work:
-    return lambda: ab.compare_designs(floored(sizes), progress=False)
+    floored = with_options(floor=0.3 / sizes["arms"])
+    return lambda: ab.compare_designs(scenario("hawker", sizes, floored), progress=False)
 
 
 def estimating(sizes: dict[str, int]) -> Work:
-    results = run_study(floored(sizes), runs=1, workers=1, progress=False)
-    log, network = results.history("ts-cm"), results.scenario.world().network
-    return lambda: str(ab.estimate_effects(log, network, "cm"))
+    results = run_study(scenario("hawker", sizes, "uniform-c1"), runs=1, workers=1, progress=False)
+    log, network = results.history("uniform-c1"), results.scenario.world().network
+    return lambda: str(ab.estimate_effects(log, network, "c1"))
 
 
 def advising(sizes: dict[str, int]) -> Work:

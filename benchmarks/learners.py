@@ -21,6 +21,14 @@ WORLDS: dict[str, tuple[str, dict[str, Any], int]] = {
     "classic, 8 arms": ("linear", {"study.days": 500}, 500),
 }
 THESIS = ["hawker", "policing-aligned", "policing-switching", "blocks-aligned", "blocks-switching"]
+WHOLE = {
+    "pooled": ["hawker-shock", "blocks-switching", "policing-displacement"],
+    "network": ["hawker-shock", "blocks-switching", "policing-displacement"],
+    "demand": ["hawker-shock", "hawker-fine"],
+    "stock": ["hawker-stock", "ferreira"],
+    "contextual": ["hawker-segments"],
+}
+"""The scenarios in which each whole learner is timed."""
 INTERFACES = ["run_study", "model.step", "standalone"]
 
 
@@ -94,7 +102,7 @@ def matrix() -> Iterator[list[str]]:
 def relative_cost(scenario: str, learner: str, reference: str) -> float:
     studies = [load_scenario(scenario, learners=[name]) for name in (learner, reference)]
     runs = range(min(40, *map(block_size, studies)))
-    own, other = in_turns(*(partial(run_block, study, runs) for study in studies), rounds=1)
+    own, other = in_turns(*(partial(run_block, study, runs) for study in studies), rounds=3)
     return own / other
 
 
@@ -114,6 +122,14 @@ def rows() -> Iterator[Row]:
         }
         worst = max(ratios, key=ratios.__getitem__)
         yield Row(f"{what}, against `ts` in its scope", worst, ratios[worst], at_most=limit)
+
+    ratios = {
+        f"`{learner}` on `{name}`": relative_cost(name, learner, "ts-cm")
+        for learner, names in WHOLE.items()
+        for name in names
+    }
+    worst = max(ratios, key=ratios.__getitem__)
+    yield Row("Dearest whole learner, against `ts-cm`", worst, ratios[worst], at_most=10)
 
     growth = {}
     for name in applicable(load_scenario("blocks-switching")):
