@@ -87,7 +87,7 @@ def effects(
         drawn = {
             key: partial(own.plot, name)
             for key, (own, name) in parts.items()
-            if len(tables[key]) <= MOST_ROWS
+            if len(tables[key]) <= MOST_ROWS and tables[key].filter(["low", "naive"]).count().any()
         }
         tables |= {f"{kind}daily": own.daily for kind, own in both.items()}
         _write(out, tables, shown, drawn, replace)

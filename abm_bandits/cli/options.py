@@ -39,6 +39,9 @@ Workers = Annotated[
     int | None, Option(metavar="W", help="How many processes. By default, every core.")
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
+Export = Annotated[
+    bool, Option("--export", help="Also write PDF figures and LaTeX tables to DIR/export.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

@@ -21,9 +21,7 @@ def run(
         Option(metavar="DIR", help="Where results go. By default, results/SCENARIO."),
     ] = None,
     scheduler: options.Scheduler = None,
-    export: Annotated[
-        bool, Option("--export", help="Also write PDF figures and LaTeX tables to DIR/export.")
-    ] = False,
+    export: options.Export = False,
     assignments: options.Set = None,
     network: options.NetworkFile = None,
     nodes: options.NodesFile = None,

@@ -14,6 +14,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, is_jitted
 from numpy.typing import NDArray
 
+import abm_bandits.core.compiling  # noqa: F401
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Array = NDArray[Any]

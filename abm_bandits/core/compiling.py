@@ -7,6 +7,7 @@ from typing import Any
 
 from numba.core import event
 
+from abm_bandits.core.garbage import no_garbage_collection
 from abm_bandits.core.progress import COMPILING, Stage, stage
 
 GAP = 1.0
@@ -27,6 +28,7 @@ class _Listener(event.Listener):
         self.open.append(ExitStack())
         if str(started.data["dispatcher"].py_func.__module__).startswith("abm_bandits."):
             self.open[-1].enter_context(stage(Stage(COMPILING, self.began)))
+            self.open[-1].enter_context(no_garbage_collection())
 
     def on_end(self, ended: Any) -> None:
         self.ended = time.monotonic()

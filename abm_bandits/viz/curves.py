@@ -190,7 +190,8 @@ def plot_reward(
     draw_bands(chart, axes, banded(table, None)[0])
     axes.set_ylabel(style.plain(f"{reward_name.capitalize()} a day"))
     name_lines(chart)
-    return chart.finish(table, f"Lines are means over runs and neighbouring days. {reason}")
+    pooled = " and neighbouring days" * (len(table) < table["day"].max() * len(parts))
+    return chart.finish(table, f"Lines are means over runs{pooled}. {reason}")
 
 
 def plot_shortfall(

@@ -1,8 +1,5 @@
 """A Mesa model's units as objects, kept in step with its roster."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,6 +11,7 @@ from abm_bandits.agents.runtime.roster import Roster, names
 from abm_bandits.agents.unit import Unit
 from abm_bandits.core.arrays import Array
 from abm_bandits.core.errors import BehaviorError
+from abm_bandits.core.garbage import no_garbage_collection
 from abm_bandits.core.streams import stream
 from abm_bandits.networks.network import Network
 from abm_bandits.worlds import guards
@@ -37,7 +35,7 @@ class Residents:
         roster, own, classes = self.roster, np.array(units), self.roster.population.classes
         cells = self.chart.cells(roster.positions(0 * own, own))
         kinds = roster.population.kind[roster.origins(0 * own, own)].tolist()
-        with _no_garbage_collection():
+        with no_garbage_collection():
             if not self.numbered and all(map(builds_plainly, (type(self.model), *classes))):
                 agents = [object.__new__(classes[kind]) for kind in kinds]
                 for number, agent in zip(units, agents, strict=True):
@@ -119,15 +117,3 @@ class Residents:
     def _graph(self) -> Any:
         removed = [unit.id for unit in self.numbered if unit._gone]
         return guards.fixed_graph(self.view("network"), removed)
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Python would walk all the agents built so far, again and again."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()

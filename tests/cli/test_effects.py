@@ -41,6 +41,7 @@ def test_a_plain_trial_is_written_once(command):
     assert "new gives 3.00 more outcome" in command(line)
     assert pd.read_csv("found/means.csv").arm_name.tolist() == ["'=old", "new"]
     assert Path("found/contrasts.pdf").read_bytes().startswith(b"%PDF")
+    assert Path("found/split.csv").exists() and not Path("found/split.pdf").exists()  # It is blank.
     assert "add --replace" in command(line, status=2)
 
 

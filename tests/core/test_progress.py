@@ -11,7 +11,7 @@ import numba
 import pytest
 
 from abm_bandits import Seller, compare_designs, run_study, run_sweep
-from abm_bandits.core import compiling, progress  # noqa: F401
+from abm_bandits.core import progress
 from abm_bandits.core.progress import Bar, stage, under_way
 from abm_bandits.studies.execution import progress as blocks_progress
 

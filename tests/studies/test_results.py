@@ -5,7 +5,7 @@ import pytest
 from abm_bandits import Buyer, InputError, Results, load_scenario, run_study
 from abm_bandits.studies.execution.blocks import run_block
 from abm_bandits.studies.results import quantiles
-from abm_bandits.studies.results.results import FILES, TABLES, tabulate
+from abm_bandits.studies.results.results import TABLES, tabulate
 
 SMALL = {"network.size": 90}
 
@@ -137,7 +137,8 @@ def test_stored_tables_open_without_the_scenario(hawker, tmp_path):
     def gone():
         raise InputError("the network file is gone")
 
-    assert [path.name for path in hawker.write(tmp_path)] == list(FILES)
+    files = ["about.json", "summary.csv", *(f"{name}.parquet" for name in TABLES), "report.html"]
+    assert [path.name for path in hawker.write(tmp_path)] == files
     stored = Results.read(tmp_path, gone)
     assert_same(hawker, stored)
     assert stored.verdict() == hawker.verdict()

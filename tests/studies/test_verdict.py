@@ -71,4 +71,4 @@ def test_no_arm_is_called_best_where_each_run_has_its_own_world():
 def test_a_cluster_that_nobody_visited_settles_on_nothing():
     results = run_study("hawker", arrivals=2, runs=1, days=3, learners="fixed")
     assert (verdict.commonest(results.about, results.settled, "fixed").arm == -1).sum() == 7
-    assert "Nobody came to 7 locations" in results.verdict()
+    assert "It chose no price for anyone in 7 locations" in results.verdict()

@@ -11,6 +11,7 @@ import numpy as np
 from abm_bandits.config.scenario import load_scenario
 from abm_bandits.core.arrays import ARM, Array, Floats, Ints
 from abm_bandits.core.errors import InputError
+from abm_bandits.core.progress import stage
 from abm_bandits.core.usercode import blamed
 from abm_bandits.engine.regret.climbing import stars
 from abm_bandits.engine.state import State
@@ -28,6 +29,7 @@ __all__ = ["describe", "in_words"]
 BORDER_CHUNK = 50_000
 
 
+@stage("Describing the world")
 def describe(
     scenario: Any = "hawker",
     settings: Mapping[str, Any] | None = None,

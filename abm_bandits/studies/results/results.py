@@ -22,7 +22,6 @@ from abm_bandits.studies.results.export import export, write_all
 from abm_bandits.studies.results.offers import replay_offers
 from abm_bandits.studies.results.rivals import displays
 from abm_bandits.studies.results.tables import (
-    TABLES,
     Tables,
     read_tables,
     table_writers,
@@ -39,7 +38,6 @@ if TYPE_CHECKING:
     from abm_bandits.studies.designs.designs import Designs
     from abm_bandits.viz.chart import Look
 
-FILES = ("about.json", "summary.csv", *(f"{name}.parquet" for name in TABLES), "report.html")
 _WHOLE_WORDS: Any = {"break_long_words": False, "break_on_hyphens": False}
 
 

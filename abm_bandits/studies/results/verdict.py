@@ -242,7 +242,8 @@ def _choices(about: About, settled: pd.DataFrame, learner: str) -> list[str]:
         parts.append(f"{counted(len(groups) - 6, f'other {about.words.arm}')} elsewhere")
     found = [f"{learner} {'most often ' * (about.runs > 1)}settled on {'; '.join(parts)}."]
     if len(seen) < len(rows):
-        found.append(f"Nobody came to {counted(len(rows) - len(seen), place)} in the last days.")
+        empty = counted(len(rows) - len(seen), place)
+        found.append(f"It chose no {about.words.arm} for anyone in {empty} in the last days.")
     if "best" in seen:
         # Of two arms that tie, a benchmark plays one. So the other is never called worse.
         known, right = "" if about.proven.get("c1", True) else " found", int(seen["best"].sum())
