@@ -5,7 +5,8 @@ import pytest
 from abm_bandits import Buyer, InputError, Results, load_scenario, run_study
 from abm_bandits.studies.execution.blocks import run_block
 from abm_bandits.studies.results import quantiles
-from abm_bandits.studies.results.results import TABLES, tabulate
+from abm_bandits.studies.results.results import tabulate
+from abm_bandits.studies.results.tables import TABLES
 
 SMALL = {"network.size": 90}
 
