@@ -8,7 +8,7 @@ from abm_bandits.agents.exposure import Exposure
 from abm_bandits.agents.sources import Draw
 from abm_bandits.agents.traits import Trait
 from abm_bandits.agents.unit import Unit
-from abm_bandits.core.arrays import Floats, compiled
+from abm_bandits.core.arrays import Floats, in_place
 
 LARGEST_EXPONENT = 600.0
 
@@ -88,19 +88,24 @@ class Buyer(Unit, vectorized=True, steady=True, differences_only=True):
         return bool(self.outcome)
 
 
-@compiled
 def logit(utilities: Floats) -> Floats:
     """Sellers by buyers: each chance, where buying nothing has a utility of 0."""
-    sellers, buyers = utilities.shape
-    chances = np.empty((sellers, buyers))
-    for p in range(buyers):
-        top = 0.0
-        for seller in range(sellers):
-            top = max(top, utilities[seller, p])
-        shift, total = (top, np.exp(-top)) if top > LARGEST_EXPONENT else (0.0, 1.0)
-        for seller in range(sellers):
-            chances[seller, p] = np.exp(utilities[seller, p] - shift)
-            total += chances[seller, p]
-        for seller in range(sellers):
-            chances[seller, p] /= total
+    chances = np.minimum(utilities, LARGEST_EXPONENT, order="C")
+    _share_out(utilities, np.exp(chances, out=chances))  # NumPy's exp is the faster.
     return chances
+
+
+@in_place
+def _share_out(utilities: Floats, weights: Floats) -> None:
+    for p in range(weights.shape[1]):
+        top, total = 0.0, 1.0
+        for seller in range(len(weights)):
+            top = max(top, utilities[seller, p])
+        if top > LARGEST_EXPONENT:
+            total = np.exp(-top)
+            for seller in range(len(weights)):
+                weights[seller, p] = np.exp(utilities[seller, p] - top)
+        for seller in range(len(weights)):
+            total += weights[seller, p]
+        for seller in range(len(weights)):
+            weights[seller, p] /= total

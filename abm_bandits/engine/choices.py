@@ -125,10 +125,11 @@ class Choices(Responses):
 
     def surplus(self, batch: Batch, places: Ints, unserved: Array | None) -> Floats:
         """What these buyers expected to gain from the latest offers, in units of utility."""
-        utilities, chances = self.utilities[:, places], self.chances[:, places]
+        utilities, chances = self.utilities.take(places, 1), self.chances.take(places, 1)
         if unserved is not None:
             utilities = np.where(unserved[:, places], -np.inf, utilities)
-        surplus = np.logaddexp.reduce(utilities, axis=0, initial=0.0)
+        top = utilities.max(axis=0, initial=0.0)
+        surplus = top + np.log1p(np.expm1(-top) + sum(np.exp(utilities - top)))
         if self.choosing:  # Such a buyer has no random tastes to gain from.
             met = (chances * np.where(np.isfinite(utilities), utilities, 0)).sum(axis=0)
             surplus = np.where(self.agents.overriding("choose", batch)[places], met, surplus)
