@@ -81,9 +81,7 @@ def helper(function: _F) -> _F:
 
 def summing(function: _F) -> _F:
     """For a helper whose sums may be vectorized. Their order depends on their length alone."""
-    return numba.njit(error_model="numpy", fastmath={"reassoc"}, **_HELPER)(
-        function
-    )
+    return numba.njit(error_model="numpy", fastmath={"reassoc"}, **_HELPER)(function)
 
 
 @inlined
