@@ -190,7 +190,7 @@ def plot_reward(
     draw_bands(chart, axes, banded(table, None)[0])
     axes.set_ylabel(style.plain(f"{reward_name.capitalize()} a day"))
     name_lines(chart)
-    pooled = " and neighbouring days" * (len(table) < table["day"].max() * len(parts))
+    pooled = " and neighbouring days" if len(table) < table["day"].max() * len(parts) else ""
     return chart.finish(table, f"Lines are means over runs{pooled}. {reason}")
 
 

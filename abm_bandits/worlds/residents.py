@@ -38,10 +38,12 @@ class Residents:
         with no_garbage_collection():
             if not self.numbered and all(map(builds_plainly, (type(self.model), *classes))):
                 agents = [object.__new__(classes[kind]) for kind in kinds]
+                self.numbered += agents
+                enrol_blank(self.model, agents, cells)
+                # Once an agent has its traits, whatever is set on it counts as the user's edit.
                 for number, agent in zip(units, agents, strict=True):
                     agent._take_traits(self.model.store, number)
-                self.numbered += agents
-                return enrol_blank(self.model, agents, cells)
+                return
             self._cells = cells[::-1]
             for number, kind in zip(units, kinds, strict=True):
                 classes[kind](self.model)

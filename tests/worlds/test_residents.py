@@ -28,6 +28,7 @@ def state(model):
     cells = [(ids(cell.agents), bool(cell.empty)) for cell in model.grid.all_cells]
     by_type = [(cls, ids(agents)) for cls, agents in model.agents_by_type.items()]
     counts = {name: value for name, value in vars(model).items() if type(value) is int}
+    counts["edits"] = model.store.edits
     return own, cells, by_type, counts, ids(model.agents), ids(vars(model).get("_agents", ()))
 
 

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 from abm_bandits import BehaviorError, Buyer, InputError, load_scenario, run_study, run_sweep
 from abm_bandits.studies.execution import dask
-from abm_bandits.studies.results.results import TABLES
+from abm_bandits.studies.results.tables import TABLES
 from abm_bandits.studies.storage import block_files
 
 distributed = pytest.importorskip("distributed")

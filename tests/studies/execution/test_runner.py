@@ -20,7 +20,7 @@ from abm_bandits.core import progress
 from abm_bandits.studies.execution import local, planning
 from abm_bandits.studies.execution.planning import Job, Task
 from abm_bandits.studies.execution.workers import open_worker
-from abm_bandits.studies.results.results import TABLES
+from abm_bandits.studies.results.tables import TABLES
 
 SMALL = {"settings": {"network.size": 90}, "days": 12, "runs": 7, "learners": "ts-cm,sd-iid"}
 

@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 from abm_bandits import InputError, load_results, load_sweep, run_study, run_sweep
 from abm_bandits.studies.execution import local
 from abm_bandits.studies.results import report
-from abm_bandits.studies.results.results import TABLES
+from abm_bandits.studies.results.tables import TABLES
 from abm_bandits.studies.storage.store import ASIDE
 from abm_bandits.studies.sweeps.results import Sweep
 

@@ -18,7 +18,7 @@ from abm_bandits import Buyer, Draw, InputError, load_results, load_scenario, ru
 from abm_bandits.studies.execution import local, replaying
 from abm_bandits.studies.execution.runner import Means, write_study
 from abm_bandits.studies.results import report
-from abm_bandits.studies.results.results import TABLES
+from abm_bandits.studies.results.tables import TABLES
 from abm_bandits.studies.storage.store import ASIDE, LOCK, default_folders
 
 SMALL = {"settings": {"network.size": 90}, "days": 12, "runs": 7, "learners": "ts-cm,sd-iid"}
