@@ -1,10 +1,13 @@
 import signal
 import sys
+import time
+import weakref
 
 import numpy as np
 import pytest
 
 from abm_bandits import load_scenario, make_learner, run_study
+from abm_bandits.core.interrupts import safe_interrupts
 from abm_bandits.studies.execution import local
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends itself a signal")
@@ -46,3 +49,13 @@ def test_ctrl_c_in_a_learner_driven_by_hand_is_a_keyboard_interrupt(ctrl_c_in):
         with pytest.raises(KeyboardInterrupt):
             ctrl_c_in(delay)
             play(100_000)
+
+
+def test_ctrl_c_is_not_lost_while_garbage_is_collected():
+    class Garbage:
+        pass
+
+    with pytest.raises(KeyboardInterrupt), safe_interrupts():
+        weakref.finalize(Garbage(), signal.raise_signal, signal.SIGINT)
+        for _ in range(1000):
+            time.sleep(0.01)

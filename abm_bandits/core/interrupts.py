@@ -3,7 +3,8 @@
 To take a generator or return an array, a compiled function calls helpers written in Python. It
 does not expect them to raise, so an interrupt there ends in a `SystemError` or kills the process,
 and with it a notebook's kernel. Numba has no guard for this, and blocking the signal would hold it
-back for a whole study, and not work on Windows.
+back for a whole study, and not work on Windows. An interrupt in a weak reference's callback is put
+off too, since Python would drop it there.
 """
 
 import _signal as signal  # The public wrappers cost 17 µs, which is a tenth of a model's day.
@@ -14,7 +15,7 @@ from threading import Timer, current_thread, main_thread
 from types import FrameType
 from typing import Any, ParamSpec, TypeVar
 
-_HELPERS = ("numba.", "ctypes", "namedtuple_")
+_HELPERS = ("numba.", "ctypes", "namedtuple_", "weakref", "_weakrefset")
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
