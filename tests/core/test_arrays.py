@@ -56,6 +56,9 @@ def test_a_helper_counts_no_references_and_so_cannot_allocate():
 
 
 def test_a_loop_in_place_cannot_allocate_either():
+    def allocate(size):  # Not the one above, which `compiled` leaves in the cache.
+        return np.ones(size).sum()
+
     assert arrays.in_place(first)(np.array([7.0])) == 7
     with pytest.raises(numba.TypingError):
         arrays.in_place(allocate)(3)
