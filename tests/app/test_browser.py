@@ -441,3 +441,4 @@ def test_a_slow_answer_is_announced(visit, tmp_path):
         (tmp_path / "hold").unlink()
         tab.wait_for_day(2)
         expect(tab.page.locator(".abm-busy")).to_have_count(0)
+        tab.page.close()
