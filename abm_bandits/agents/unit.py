@@ -67,7 +67,7 @@ class Unit(Declaring, CellAgent):
     def _take_traits(self, store: Any, index: int) -> None:
         own = self.__dict__
         own["_index"], own["_store"] = index, store
-        own["_keeps_traits"] = "vectorized" not in self._declared
+        own["_keeps_traits"] = not declares(type(self), "vectorized")
 
     def link(self, other: Any, weight: Any = 1.0, where: Any = True) -> None:
         """Link to an agent, or to the unit with this number. A directed link affects `other`."""

@@ -107,7 +107,9 @@ class BlockLearner(ABC):
         return None
 
     def renew(self, rows: Array, *names: str) -> None:
-        """Put some rows of the named arrays, or tuples of arrays, back as `start` makes them."""
+        """Put the rows that a mask marks back as `start` makes them, in these arrays or tuples."""
+        if not rows.any():
+            return
         fresh = copy.copy(self)
         fresh.start()
         for name in names:

@@ -59,10 +59,14 @@ class Links(NamedTuple):
         return self.total(arms[self.other] == np.arange(arm_count)[:, None], mean=True).T
 
 
+def weights_of(network: Network) -> Floats:
+    """Its links' weights as compiled loops take them: empty where all weigh 1."""
+    return UNWEIGHTED if network.weight is None else network.weight
+
+
 def links_among(network: Network, unit: Ints, run_start: Ints) -> Links:
     """The links among `unit`, whose slices between `run_start` are separate runs."""
-    weight = UNWEIGHTED if network.weight is None else network.weight
-    first, last = network.start[:-1], network.start[1:]
+    weight, first, last = weights_of(network), network.start[:-1], network.start[1:]
     return Links(*among(first, last, network.units, 0, network.neighbor, weight, unit, run_start))
 
 

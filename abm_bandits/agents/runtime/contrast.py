@@ -11,7 +11,7 @@ import numpy as np
 from abm_bandits.core.arrays import ARM, Array, Floats, Ints, helper, in_place, inlined
 from abm_bandits.learners.batch import Batch
 from abm_bandits.learners.tally import arm_range
-from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
+from abm_bandits.networks.links import POSITION, Links, weights_of
 
 MOST = 0.25
 """Past this share of the units, going over all the links costs less."""
@@ -43,8 +43,7 @@ def find_contrast(batch: Batch, arms: Ints) -> Contrast | None:
         np.empty(4 * room),
     )
     present = arms, batch.unit, layout.cluster_start, layout.clusters
-    weight = UNWEIGHTED if network.weight is None else network.weight
-    links = network.on_border, network.start, network.neighbor, weight
+    links = network.on_border, network.start, network.neighbor, weights_of(network)
     work = (
         np.zeros(network.units, np.int32),
         np.zeros(size, np.int32),

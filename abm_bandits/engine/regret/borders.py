@@ -25,7 +25,7 @@ from abm_bandits.core.arrays import (
 from abm_bandits.engine.regret.planning import Plan
 from abm_bandits.engine.responses import Responses
 from abm_bandits.learners.batch import Batch
-from abm_bandits.networks.links import POSITION, UNWEIGHTED, Links
+from abm_bandits.networks.links import POSITION, Links, weights_of
 
 MOST_KEPT = 4_000_000
 """Entries of tables. Past this, they are forgotten and asked anew."""
@@ -86,7 +86,7 @@ class Borders:
         network, responses = batch.network, self.responses
         assert network is not None
         present = batch.unit, batch.layout.run_start, network.on_border, network.cluster, plan.rank
-        weight = UNWEIGHTED if network.weight is None else network.weight
+        weight = weights_of(network)
         rules = network.start, network.neighbor, weight, responses.world.arms, responses.keeping
         while True:
             work = np.zeros(network.units, np.int32), np.empty(batch.layout.longest + 1, POSITION)
@@ -104,7 +104,7 @@ class Borders:
             return
         start = offsets(each["size"])
         asked, linked = int(start[-1]), int(each["size"] @ (each["last_leaf"] - each["first_leaf"]))
-        weight = UNWEIGHTED if network.weight is None else network.weight
+        weight = weights_of(network)
         unit, run = np.empty((2, asked + linked), np.int64)
         (me, other), given = np.empty((2, linked), POSITION), np.empty((1, len(unit)), ARM)
         links = Links(me, other, np.empty(linked if len(weight) else 0), np.zeros(len(unit)))

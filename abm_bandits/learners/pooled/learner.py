@@ -90,10 +90,8 @@ class Pooled(DrawingLearner):
         self.leakage.exposure[stale] = 0.0
         # The fit needs an outcome of every arm. Without one it starts from nothing.
         unfit = stale.any(axis=1) & (self.cells["count"].sum(axis=1) == 0).any(axis=1)
-        if unfit.any():
-            self.renew(unfit, "arms", "positions", "log_spread", "posterior")
-        if (whole := np.asarray(stale.all(axis=1))).any():
-            self.renew(whole, "within", "leakage")
+        self.renew(unfit, "arms", "positions", "log_spread", "posterior")
+        self.renew(np.asarray(stale.all(axis=1)), "within", "leakage")
 
     def beliefs(self) -> Beliefs:
         """For each cluster and arm, the mean reward of a unit if everyone had that arm."""

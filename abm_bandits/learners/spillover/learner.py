@@ -88,7 +88,7 @@ class SpilloverLearner(DrawingLearner):
             sizes = layout.sizes * self.falling_back[:, None]
             shared = batch.allowed_in("cm", self.problem.arms)[sizes[layout.sizes > 0] > 0]
             choices = self.fallback.draw_for(sizes, shared, batch.day, streams)
-            handed_over = np.repeat(self.falling_back, np.diff(layout.run_start))
+            handed_over = np.repeat(self.falling_back, layout.run_sizes)
             arms[handed_over] = np.repeat(choices, sizes[sizes > 0])
         return arms
 
@@ -126,7 +126,7 @@ class SpilloverLearner(DrawingLearner):
         misfit = regression["misfit"] > 0
         on_trial = misfit & (regression["count"] > RETRY * self.earnings["latest"])
         if (benched := (misfit & self.falling_back) | on_trial).any():
-            sizes = np.diff(batch.layout.run_start)
+            sizes = batch.layout.run_sizes
             rewards[np.repeat(benched, sizes)] = 0.0
             rewards[np.repeat(on_trial, sizes)] = np.nan
         return Expected(rewards / np.where(values, values, np.nan).take(arms), 1 * benched)

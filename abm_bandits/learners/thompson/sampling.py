@@ -197,13 +197,13 @@ def _sample_arms(
         for memory in range(run * per_run, (run + 1) * per_run):
             own, lead = choices[end : end + wanted[memory]], scores[: wanted[memory]]
             end, only = end + len(own), -1
+            fill(lead, -np.inf)
             if len(own) < MANY:
                 fill(contends, True)
             elif _chances(family, tally, kept, memory, worth, arms, contends, chances):
                 pick_by_chance(chances, rng, own)
                 continue
-            fill(lead, -np.inf)
-            if len(own) >= MANY:
+            else:
                 if kept is not None and family == DIRICHLET:
                     _draw_long_shots(kept, memory, arms, contends, rng, lead, own)
                 only = _only(contends)

@@ -111,7 +111,7 @@ def _record(scenario: Scenario, level: float, simulation: Simulation) -> list[Fi
             witness.check()
         for recorder in recorders.values():
             recorder.note(today, day % world.hold_days == 0 or day == days)
-        units += np.diff(today.batch.layout.run_start)
+        units += today.batch.layout.run_sizes
         # Where some are not served, only what happened tells the mean.
         rationed = world.stock is not None or "serve" in world.role.hooks
         earned += (
